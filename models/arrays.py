@@ -1,0 +1,33 @@
+"""Array types and small helpers that every layer shares."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+type Point = Mapping[Any, Any]
+"""Parameter values by variable name. Leading axes, if any, index many points at once."""
+
+
+def frozen(values: Any) -> Array:
+    """A read-only float copy, so that later edits by the caller cannot change a fit."""
+    return read_only(np.array(values, dtype=float))
+
+
+def read_only(values: Array) -> Array:
+    """Lock an array that nobody else holds."""
+    values = np.asarray(values)
+    values.flags.writeable = False
+    return values
+
+
+def diagonal(matrices: Array) -> Array:
+    """The diagonals of a stack of matrices."""
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
+
+
+def outer(vectors: Array) -> Array:
+    """v vᵀ for each vector of a stack."""
+    return np.asarray(vectors[..., :, None] * vectors[..., None, :])

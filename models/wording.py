@@ -1,0 +1,80 @@
+"""Numbers, names and lists as they appear in messages."""
+
+import difflib
+import math
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+
+def quoted(label: Any) -> str:
+    """A label as the user would type it."""
+    return repr(str(label)) if isinstance(label, str) else str(label)
+
+
+def listed(labels: Iterable[Any], most: int = 6) -> str:
+    """Labels for a message, cut short when there are many."""
+    first = [quoted(label) for label in islice(labels, most + 1)]
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    """'1 row', '2,000 rows'."""
+    return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
+
+
+def nearest(name: Any, choices: Iterable[Any]) -> str:
+    """A hint for a mistyped name: the closest choice, or else the choices."""
+    known = {str(choice).casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(str(name).casefold(), known, n=1, cutoff=0.5)
+    if close:
+        return f"Did you mean {quoted(known[close[0]])}?"
+    return f"Choose from {listed(known.values(), 12)}."
+
+
+def one_of(name: str, value: Any, choices: Sequence[str]) -> None:
+    """Refuse an option that is not among its choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {listed(choices)}; got {value!r}.")
+
+
+def number(value: Any, digits: int = 4) -> str:
+    """A number for people: never rounded to a false 0 or 1, and NaN spelled out."""
+    value = float(value)
+    if math.isnan(value):
+        return "undefined"
+    if math.isinf(value):
+        return "infinite" if value > 0 else "-infinite"
+    if abs(value) < 1e15 and (value.is_integer() or abs(value) >= 10**digits):
+        return f"{value:,.0f}"
+    if 0.99 < value < 1:
+        digits = min(16, max(digits, 2 - math.floor(math.log10(1 - value))))
+    return f"{value:.{digits}g}"
+
+
+def percent(value: Any, digits: int = 3) -> str:
+    """A fraction as a percentage, never rounded to a false 0% or 100%."""
+    value = float(value)
+    if not math.isfinite(value):
+        return number(value)
+    if 0.99 < value < 1:
+        digits = min(15, max(digits, 1 - math.floor(math.log10(1 - value))))
+    return number(100 * value, digits) + "%"
+
+
+def chance(probability: Any) -> str:
+    """A probability in prose, where no amount of data makes it certain."""
+    if probability > 0.999999:
+        return "over 99.9999%"
+    return "under 1e-290%" if probability < 1e-292 else percent(probability)
+
+
+def numbers(values: Any, most: int = 5) -> str:
+    """One number if all are equal, or else the first few."""
+    flat = np.ravel(values)
+    if (flat == flat[0]).all():
+        return number(flat[0])
+    shown = ", ".join(number(value) for value in flat[:most])
+    return f"[{shown}{', ...' if len(flat) > most else ''}]"
