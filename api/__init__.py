@@ -1,0 +1,77 @@
+"""Exact Bayesian answers, and proof that MCMC agrees with them.
+
+>>> import conjugacy as cj
+>>> fit = cj.BetaBernoulli().fit(successes=437, trials=980)
+>>> round(float(cj.estimate(fit, "median")["theta"]), 6)
+0.445992
+
+The names here, with `conjugacy.sklearn` and `conjugacy.extending`, are the public interface.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from conjugacy import datasets, testing
+from conjugacy.inference import losses
+from conjugacy.inference.contrast import contrast
+from conjugacy.inference.decisions import confusion, decide
+from conjugacy.inference.estimates import estimate, expected_loss
+from conjugacy.inference.intervals import bayes_factor, interval, probability
+from conjugacy.inference.ranking import rank_groups
+from conjugacy.inference.recommendation import prior_sensitivity, recommend
+from conjugacy.inference.roc import roc
+from conjugacy.inference.sampling import sample
+from conjugacy.inference.verdict.compare import compare
+from conjugacy.inference.verdict.identity import check_model
+from conjugacy.models import (
+    BetaBernoulli,
+    DirichletMultinomial,
+    GaussianClasses,
+    NormalInverseWishart,
+)
+from conjugacy.models.errors import DataWarning, UndefinedError, UndefinedWarning
+from conjugacy.reports.report import report
+from conjugacy.storage import load, save
+
+if TYPE_CHECKING:
+    from conjugacy.reports import plots
+
+__version__ = "0.1.0"
+__all__ = [
+    "BetaBernoulli",
+    "DataWarning",
+    "DirichletMultinomial",
+    "GaussianClasses",
+    "NormalInverseWishart",
+    "UndefinedError",
+    "UndefinedWarning",
+    "bayes_factor",
+    "check_model",
+    "compare",
+    "confusion",
+    "contrast",
+    "datasets",
+    "decide",
+    "estimate",
+    "expected_loss",
+    "interval",
+    "load",
+    "losses",
+    "plots",
+    "prior_sensitivity",
+    "probability",
+    "rank_groups",
+    "recommend",
+    "report",
+    "roc",
+    "sample",
+    "save",
+    "testing",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that importing conjugacy does not load matplotlib.
+    if name == "plots":
+        return import_module("conjugacy.reports.plots")
+    raise AttributeError(f"module 'conjugacy' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Sampling, the verdict on draws, losses, estimates, rankings and decisions."""

@@ -65,7 +65,9 @@ def read_flips(flips: Any, groups: Any) -> tuple[Array, Array, pd.Index | None]:
         isinstance(flips, Mapping) or (isinstance(flips, pd.DataFrame) and flips.shape[1] > 1)
     ):
         labels = as_labels(flips.keys(), "groups")
-        columns = [_outcomes(column, f"flips of group {quoted(key)}") for key, column in flips.items()]
+        columns = [
+            _outcomes(column, f"flips of group {quoted(key)}") for key, column in flips.items()
+        ]
         codes = np.repeat(np.arange(len(labels)), [len(column) for column in columns])
         return np.concatenate([np.empty(0), *columns]), codes, labels
     outcomes = _outcomes(flips, "flips")

@@ -48,7 +48,9 @@ class DirichletMultinomialLaw:
         """The log probability of counts of shape (..., K), in the fit's order of categories."""
         counts = np.asarray(counts, dtype=float)
         if counts.shape[-1:] != self.alpha.shape:
-            raise ValueError(f"Give {len(self.alpha)} counts, one per category; got {counts.shape}.")
+            raise ValueError(
+                f"Give {len(self.alpha)} counts, one per category; got {counts.shape}."
+            )
         whole = ((counts >= 0) & (counts == np.floor(counts))).all(axis=-1)
         possible = whole & (counts.sum(axis=-1) == self.trials)
         return np.where(possible, _log_count_probability(self.alpha, np.abs(counts)), -np.inf)

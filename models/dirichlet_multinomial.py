@@ -115,7 +115,11 @@ class DirichletMultinomial:
                 "or counts, as in fit(counts={'a': 2, 'b': 1})."
             )
         if counts is None:
-            return reduce_partitions(_count_labels, labels) if is_dask(labels) else _count_labels(labels)
+            return (
+                reduce_partitions(_count_labels, labels)
+                if is_dask(labels)
+                else _count_labels(labels)
+            )
         read = read_counts(counts, "counts", "category")
         if read.labels is None:
             raise ValueError("counts is one number. Give a list or dict with one per category.")

@@ -15,23 +15,26 @@ _MOST_ROWS = 30
 
 @dataclass(frozen=True)
 class Panel:
-    """A title, tables and notes, which print as plain text or as HTML."""
+    """A title, leading lines, tables and notes, which print as plain text or as HTML."""
 
     title: str
     tables: Sequence[pd.DataFrame] = ()
     notes: Sequence[str] = ()
+    lead: Sequence[str] = ()
 
     def text(self) -> str:
         tables = [_as_text(table).to_string(index=False) for table in self.tables]
-        return "\n".join([self.title, *tables, *self.notes])
+        return "\n".join([self.title, *self.lead, *tables, *self.notes])
 
     def html(self) -> str:
         tables = "".join(_as_text(table).to_html(index=False, border=0) for table in self.tables)
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        lead, notes = (
+            "".join(f"<p>{escape(line)}</p>" for line in lines) for lines in (self.lead, self.notes)
+        )
         # The classes stop MathJax from reading a label such as "$5 to $10" as a formula.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{escape(self.title)}</b></p>{tables}{notes}</div>"
+            f"<p><b>{escape(self.title)}</b></p>{lead}{tables}{notes}</div>"
         )
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,14 +38,15 @@ class Scores:
 
     `values` has shape (draws, D). Column j stands for the variable's flat entry `entries[j]`
     and rises with it. `given` says what it is conditional on, and is empty for a marginal.
-    Columns with the same number in `pools` are also tested together.
+    Columns with the same number in `pools` are also tested together, and `pooled` is their noun.
     """
 
     variable: str
     values: Array
     entries: Array
     given: str = ""
-    pools: Array | None = field(default=None)
+    pools: Array | None = None
+    pooled: str = "entries"
 
 
 class Distribution(ABC):

@@ -25,7 +25,8 @@ class Twin:
     """A PyMC model as a function and its data, so that one compilation serves many fits.
 
     `build(data)` runs inside a model. It must put every array of `data` in a `pm.Data` of that
-    name, and choose coordinates in which 0 is a good place for the sampler to start.
+    name, take every size from those or from named dimensions, and choose coordinates in which 0
+    is a good place for the sampler to start.
     """
 
     build: Callable[[Mapping[str, Array]], None]
@@ -114,6 +115,11 @@ class Fit(Displayed, ABC):
         return str(self.prior)
 
     @property
+    def prior_is_tuned(self) -> bool:
+        """Whether the prior was chosen from the same data, which makes the evidence optimistic."""
+        return False
+
+    @property
     def dropped(self) -> int:
         """How many rows were left out because a value was missing."""
         return int(getattr(self.statistics, "dropped", 0))
@@ -140,7 +146,7 @@ class Fit(Displayed, ABC):
         """
         total = self.statistics
         for other in others:
-            if not isinstance(other, Fit) or other.model != self.model:
+            if not isinstance(other, type(self)) or not self._same_model(other):
                 raise ValueError(
                     f"Only fits of the same model and prior merge, but one is {self.model!r} and "
                     f"another is {getattr(other, 'model', other)!r}. Fit every shard with one model."
@@ -148,6 +154,14 @@ class Fit(Displayed, ABC):
             total = total + other.statistics
         merged: Self = self.model.from_statistics(total)
         return merged
+
+    def _same_model(self, other: Self) -> bool:
+        if self.model == other.model:
+            return True
+        # A prior given per label is widened to each shard's own labels: widen both alike.
+        both = self.statistics + other.statistics
+        ours, theirs = (fit.model.from_statistics(both).model for fit in (self, other))
+        return bool(ours == theirs)
 
     def draw(self, draws: int = 1000, chains: int = 4, seed: int | None = 0) -> xr.Dataset:
         """Exact independent posterior draws, with dimensions (chain, draw, ...).
@@ -207,4 +221,13 @@ def require_same_rows(same: bool) -> None:
         raise ValueError(
             "These rows are not the data of this fit: their statistics differ. "
             "Pass all of the rows that were fitted, and no others."
+        )
+
+
+def require_fit(fit: Any) -> None:
+    """Refuse a model, draws or anything else in place of a fit."""
+    if not isinstance(fit, Fit):
+        raise ValueError(
+            f"Expected a fit, such as BetaBernoulli().fit([1, 0, 1]); got {type(fit).__name__}. "
+            "Check the order of the arguments."
         )

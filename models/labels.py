@@ -60,7 +60,7 @@ def is_named(labels: pd.Index) -> bool:
 
 def encode(column: Any, what: str) -> tuple[Array, pd.Index]:
     """Integer codes (-1 where missing) and the sorted labels that they stand for."""
-    codes, found = pd.factorize(column)
+    codes, found = pd.factorize(column, size_hint=64)
     labels = as_labels(list(found), what)
     if labels.dtype.kind == "f" and np.isfinite(labels).all() and (labels % 1 == 0).all():
         # One missing value turns a column of integer labels into floats.

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from conjugacy.models.arrays import Array
+from conjugacy.models.log_scale import LogitBeta
 from conjugacy.models.parallel import by_rows
 from conjugacy.models.special import dirichlet_log_density
 
@@ -51,9 +52,22 @@ class BetaMarginal:
     def isf(self, q: Any, /) -> Array:
         return self._invert(special.betaincc, special.betainccinv(self.a, self.b, q), q, -1)
 
+    def scores(self, x: Array) -> Array:
+        """Φ⁻¹(CDF) of shape (n, *a.shape), to 1e-6. The exact CDF is slow at large counts."""
+        large = np.minimum(self.a, self.b) > 1e4
+        scores = np.empty(x.shape)
+        scores[:, ~large] = to_score(special.betainc(self.a[~large], self.b[~large], x[:, ~large]))
+        if large.any():
+            logits = special.logit(np.clip(x[:, large], 1e-300, 1 - 1e-16))
+            deviates = LogitBeta(self.a[large], self.b[large]).deviate(logits)
+            scores[:, large] = np.clip(deviates, -LARGEST_SCORE, LARGEST_SCORE)
+        return scores
+
     def _invert(self, tail: Callable[..., Array], guess: Any, q: Any, slope: int) -> Array:
         """Check SciPy's quantiles, which are far out for some shapes such as Beta(1000, 1e10)."""
-        a, b, q, x = (np.array(v, dtype=float) for v in np.broadcast_arrays(self.a, self.b, q, guess))
+        a, b, q, x = (
+            np.array(v, dtype=float) for v in np.broadcast_arrays(self.a, self.b, q, guess)
+        )
         slack = 1e-12 * np.minimum(x, 1 - x) + 2 * np.spacing(x)
         below = slope * (tail(a, b, np.maximum(x - slack, 0)) - q)
         above = slope * (tail(a, b, np.minimum(x + slack, 1)) - q)
@@ -91,7 +105,7 @@ def beta_scores(law: BetaMarginal, draws: Array, rng: np.random.Generator) -> Ar
     precision = np.finfo(draws.dtype)
     low, high = float(precision.tiny) * 1e4, 1 - 64 * float(precision.eps)
     draws = np.asarray(draws, dtype=float)
-    scores = by_rows(lambda rows: to_score(law.cdf(rows)), draws)
+    scores = by_rows(law.scores, draws)
     for at_edge, mass, sign in ((draws < low, law.cdf(low), 1), (draws > high, law.sf(high), -1)):
         if at_edge.any():
             within = np.broadcast_to(mass, draws.shape)[at_edge]

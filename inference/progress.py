@@ -1,0 +1,23 @@
+"""Progress on standard error: a live bar in a terminal, and plain lines elsewhere."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress(description: str, shown: bool = True) -> Iterator[Callable[[float], None]]:
+    """Announce a step. The yielded function takes the fraction that is done."""
+    if not shown or not sys.stderr.isatty():
+        if shown:
+            print(f"{description} ...", file=sys.stderr, flush=True)
+        yield lambda fraction: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    text = TextColumn("{task.description}", markup=False)
+    columns = (SpinnerColumn(), text, BarColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda fraction: bar.update(task, total=1, completed=fraction)

@@ -1,0 +1,207 @@
+"""Rejections, put in the user's terms: which parameter, what is wrong, and by how much."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from conjugacy.inference.draws import Draws
+from conjugacy.inference.verdict.families import Rejection
+from conjugacy.inference.verdict.panel import ScorePanel
+from conjugacy.models.distribution import Distribution
+from conjugacy.models.marginals import LARGEST_SCORE
+from conjugacy.models.wording import counted, number, numbers, percent
+
+_MOST_FINDINGS = 200
+
+_ADVICE = {
+    ("too high", "too low"): (
+        "Check that the model has the fit's prior and data, and the Jacobian of any transform."
+    ),
+    ("too narrow", "too wide"): (
+        "Check the prior's strength, an sd given for a variance, and data counted twice or left "
+        "out. Variational fits are often too narrow."
+    ),
+    ("tail missing", "tail too heavy"): (
+        "For a tail, look for a bound or clipping in the model, and raise target_accept."
+    ),
+    ("wrong shape",): "Check the families of the prior and the likelihood, and any approximation.",
+    ("wrong dependence",): (
+        "Check for a mean-field approximation, or variables that were sampled or shuffled apart."
+    ),
+    ("extreme draw",): "Check that the warm-up was discarded.",
+    ("not a number", "outside the support"): (
+        "Check that these are the parameters themselves, not their logits, logs or Cholesky "
+        "factors, and that every chain finished."
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong. `problem` is a short phrase such as "too narrow".
+
+    `size` is a shift in sds, a ratio of sds, a tail's share, a CDF gap, a correlation or a count.
+    """
+
+    parameter: str
+    problem: str
+    size: float
+    message: str
+
+    @property
+    def advice(self) -> str:
+        """What to try."""
+        return next(text for problems, text in _ADVICE.items() if self.problem in problems)
+
+
+def impossible_draws(draws: Draws, law: Distribution) -> list[Finding]:
+    """Draws that are NaN, or that the posterior could never give."""
+    findings = []
+    for name, values in draws.flat.items():
+        support = law.variables[name].support
+        problem, bad = "not a number", np.isnan(values)
+        if not bad.any():
+            problem, bad = "outside the support", ~support.contains(values)
+        if bad.any():
+            rows = bad.reshape(len(bad), -1)
+            first = int(rows.any(axis=1).argmax())
+            whole = rows[first].all() and rows.shape[1] > 1
+            parameter = name if whole else law.entry_name(name, int(rows[first].argmax()))
+            count, (chain, draw) = int(rows.any(axis=1).sum()), divmod(first, draws.size[1])
+            what = "NaN (not a number)" if problem == "not a number" else problem
+            message = (
+                f"{parameter} is {what} in {counted(count, 'draw')}, first at chain {chain}, "
+                f"draw {draw}"
+            )
+            if problem != "not a number":
+                shown = numbers(values[first][bad[first]])
+                message += f": {shown}. It must be {support.requirement}"
+            findings.append(Finding(parameter, problem, count, message + "."))
+    return findings
+
+
+def explain(
+    found: list[Rejection], panel: ScorePanel, draws: Draws, law: Distribution
+) -> list[Finding]:
+    """The distinct faults behind the rejections: single parameters first, then the strongest."""
+    alone: dict[tuple[str, int], list[Rejection]] = defaultdict(list)
+    together: dict[tuple[str, tuple[int, ...]], Rejection] = {}
+    for rejection in sorted(found, key=lambda r: -r.deviate):
+        column = panel.columns[rejection.series[0]]
+        if len(rejection.series) == 1:
+            alone[column.variable, column.entry].append(rejection)
+        else:
+            pair = tuple(sorted(rejection.series)) if rejection.family == "dependence" else ()
+            together.setdefault((rejection.family, pair), rejection)
+    kept = [r for r in together.values() if r.family == "dependence"]
+    for of_entry in alone.values():
+        marginal = [r for r in of_entry if not panel.columns[r.series[0]].given]
+        kept += _causes(marginal or of_entry)
+    # Pools only repeat what single parameters and pairs have shown, if they have shown anything.
+    kept = kept or list(together.values())[:1]
+
+    def rank(rejection: Rejection) -> tuple[bool, float]:
+        plain = len(rejection.series) == 1 and not panel.columns[rejection.series[0]].given
+        return not plain, -rejection.deviate
+
+    writer = _Writer(panel, draws, law)
+    return [writer.finding(rejection) for rejection in sorted(kept, key=rank)[:_MOST_FINDINGS]]
+
+
+def _causes(found: list[Rejection]) -> list[Rejection]:
+    """A shift also upsets the tails and the shape. Those count only if they are the stronger."""
+    moments = [r for r in found if r.family in ("location", "scale")]
+    if any(r.family == "location" and abs(r.size) > 3 for r in moments):
+        return [r for r in moments if r.family == "location"]
+    bar = 1.1 * max((r.deviate for r in moments), default=0)
+    tails = [r for r in found if r.family == "tail" and r.deviate > bar]
+    shapes = [r for r in found if r.family == "shape" and r.deviate > bar]
+    return sorted(moments + tails + shapes[:1], key=lambda r: -r.deviate) or found[:1]
+
+
+class _Writer:
+    def __init__(self, panel: ScorePanel, draws: Draws, law: Distribution) -> None:
+        self._columns, self._flat, self._law, self._z = panel.columns, draws.flat, law, panel.z
+        self._marginal = {
+            (c.variable, c.entry): j for j, c in enumerate(panel.columns) if not c.given
+        }
+        self._medians = {
+            name: m.ppf(0.5) for name, m in law.marginals().items() if name in self._flat
+        }
+
+    def _name(self, series: int) -> str:
+        return self._law.entry_name(self._columns[series].variable, self._columns[series].entry)
+
+    def finding(self, rejection: Rejection) -> Finding:
+        found = self._describe(rejection)
+        if not self._only_jointly(rejection):
+            return found
+        message = f"{found.message} The marginals look right, so this is wrong dependence."
+        return Finding(found.parameter, "wrong dependence", found.size, message)
+
+    def _only_jointly(self, rejection: Rejection) -> bool:
+        """Whether the marginals show little of an error in conditional location or scale."""
+        columns = [self._columns[series] for series in rejection.series]
+        keys = [(c.variable, c.entry) for c in columns if c.given]
+        marginal = self._z[[self._marginal[key] for key in keys if key in self._marginal]]
+        if not marginal.size or not rejection.family.endswith(("location", "scale")):
+            return False
+        if rejection.family.endswith("location"):
+            return bool(abs(marginal.mean()) < 0.3 * abs(rejection.size))
+        return bool(abs(np.sqrt((marginal**2).mean()) - 1) < 0.3 * abs(rejection.size - 1))
+
+    def _describe(self, rejection: Rejection) -> Finding:
+        size = float(rejection.size)
+        if rejection.family == "dependence":
+            pair = " and ".join(self._name(series) for series in rejection.series)
+            what = "a correlation" if rejection.detail == "linear" else "a correlation of spreads"
+            text = f"have the wrong dependence: {what} of {size:+.2f} beyond the exact posterior's"
+            return Finding(pair, "wrong dependence", size, f"{pair} {text}.")
+        if rejection.family.startswith("pooled"):
+            problem, text = _of_pool(rejection.family, size)
+            return Finding(rejection.detail, problem, size, f"{rejection.detail} {text}.")
+        (series,) = rejection.series
+        column, name = self._columns[series], self._name(series)
+        problem, text = _of_parameter(rejection.family, size, rejection.detail)
+        if rejection.family == "location" and not column.given:
+            values = self._flat[column.variable]
+            sampled = np.median(values.reshape(len(values), -1)[:, column.entry])
+            exact = np.ravel(self._medians[column.variable])[column.entry]
+            closeness = abs(exact) / max(abs(sampled - exact), 1e-300)
+            digits = int(np.clip(np.log10(closeness + 1) + 3, 4, 15))
+            text += f": its median is {number(sampled, digits)}, not {number(exact, digits)}"
+        subject = f"{name}, {column.given}," if column.given else name
+        return Finding(name, problem, size, f"{subject} {text}.")
+
+
+def _sds(size: float) -> str:
+    return f"{'at least ' if np.isclose(abs(size), LARGEST_SCORE) else ''}{number(abs(size), 2)} sd"
+
+
+def _of_parameter(family: str, size: float, side: str) -> tuple[str, str]:
+    match family:
+        case "location":
+            problem = "too high" if size > 0 else "too low"
+            return problem, f"is {problem} by {_sds(size)}"
+        case "scale":
+            problem = "too wide" if size > 1 else "too narrow"
+            return problem, f"is {problem}: its spread is {number(size, 3)} times the exact one"
+        case "tail":
+            problem = "tail too heavy" if size > 0.01 else "tail missing"
+            share = f"{percent(size, 2)} of the draws lie where 1% should"
+            return problem, f"has its {side} {problem}: {share}"
+        case "shape":
+            return "wrong shape", f"has the wrong shape: its CDF is off by up to {size:.3f}"
+    return "extreme draw", f"has an extreme draw, {_sds(size)} from the median"
+
+
+def _of_pool(family: str, size: float) -> tuple[str, str]:
+    if family == "pooled location":
+        problem = "too high" if size > 0 else "too low"
+        return problem, f"are together {problem}, by {_sds(size)} on average"
+    if family == "pooled scale":
+        problem = "too wide" if size > 1 else "too narrow"
+        return problem, f"are together {problem}: {number(size, 3)} times the exact joint spread"
+    text = f"have the wrong dependence: jointly they vary {number(size, 3)} times as much as they should"
+    return "wrong dependence", text

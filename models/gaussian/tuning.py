@@ -1,0 +1,148 @@
+"""The default prior, tuned by evidence from the statistics alone. docs/models.md derives it.
+
+Each setting is an evidence-weighted mean over a grid, not the grid's best point. That is smooth
+in the statistics, so rounding cannot make batches differ from one fit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from conjugacy.models.arrays import Array, diagonal, outer
+from conjugacy.models.gaussian.kernel import Kernel, inverse_factor, of_features, spread_about
+from conjugacy.models.gaussian.statistics import GaussianStatistics
+from conjugacy.models.special import sum_of_others
+from conjugacy.models.wording import listed
+
+_SHRINKAGE_GRID = np.geomspace(0.01, 100, 31)
+_POOLING_GRID = np.geomspace(0.1, 300, 31)
+_KAPPA_STEPS = np.linspace(0, 1, 16)
+_LARGEST_KAPPA = 3.0
+# Evidence judges the training rows. New rows stray further, and twice the shrinkage suits them.
+_CAUTION = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """A tuned prior and its settings, each counted in rows.
+
+    `shrinkage` pulls correlations to 0, and `pooling` pulls each class's covariance to that of
+    the others. `borrowed` (B,) is the weight of the other classes' scatter in each scale matrix.
+    `varying` (d,) marks the columns that are not constant.
+    """
+
+    prior: Kernel
+    shrinkage: float
+    pooling: float | None
+    borrowed: Array
+    varying: Array
+
+
+def tune(statistics: GaussianStatistics, shared: bool) -> Tuning:
+    """Choose the prior. It moves with the columns' origins and units, so predictions do not."""
+    counts = statistics.counts
+    total = counts.sum()
+    anchor = statistics.means[counts.argmax()]
+    centre = anchor + np.einsum("k,kfp->fp", counts / total, statistics.means - anchor)
+    offsets = np.where(counts[:, None, None] > 0, statistics.means - centre, 0)
+    variances, varying = _column_variances(statistics, centre, offsets)
+    unit = np.where(varying, variances**-0.5, 0)
+    size = int(varying.sum(axis=-1).max())
+
+    def standardised(matrices: Array) -> Array:
+        """Varying columns only, each in units of its own spread."""
+        matrices = matrices * outer(unit)
+        return matrices if varying.all() else of_features(offsets, matrices, varying.ravel())[1]
+
+    kappa, shrinkage, pooling = 1.0, 1.0, None if shared else 1.0
+    if size:
+        within = standardised(statistics.scatter.sum(axis=0, keepdims=True))
+        farthest = float(((offsets * unit) ** 2).max())
+        kappa, shrinkage = _tune_shared(within, standardised(outer(offsets)), counts, farthest)
+    spread = spread_about(statistics, centre, kappa)
+    size = max(size, 1)
+    floor = (shrinkage * variances)[..., None] * np.eye(variances.shape[-1])
+    df, borrowed, scale = np.array([shrinkage]), np.zeros(1), floor[None]
+    if not shared:
+        others = shrinkage + sum_of_others(counts)
+        if varying.any():
+            pooling = _tune_pooling(standardised(spread), counts, shrinkage)
+        df, borrowed = _borrowing(others, np.asarray(pooling), size)
+        elsewhere = np.moveaxis(sum_of_others(np.moveaxis(spread, 0, -1)), -1, 0)
+        scale = (floor + elsewhere) * borrowed[:, None, None, None]
+    means = np.broadcast_to(centre, statistics.means.shape)
+    prior = Kernel(means, np.full(len(counts), kappa), df + (variances.shape[-1] - 1), scale)
+    return Tuning(prior, shrinkage, pooling, borrowed, varying.ravel())
+
+
+def _column_variances(
+    statistics: GaussianStatistics, centre: Array, offsets: Array
+) -> tuple[Array, Array]:
+    """Each column's variance within classes, kept above 0 by one row's worth of its total."""
+    counts = statistics.counts
+    within = np.maximum(diagonal(statistics.scatter).sum(axis=0), 0)
+    overall = (within + np.einsum("k,kfp->fp", counts, offsets**2)) / counts.sum()
+    rounding = (8 * np.finfo(float).eps * centre) ** 2
+    varying = overall > rounding
+    tiny = (overall < 1e-280) & (np.abs(centre) < 1e-125) & (statistics.means != 0).any(axis=0)
+    if tiny.any():
+        raise ValueError(
+            f"The values of column {listed(statistics.features[tiny.ravel()])} are so small that "
+            "their squares underflow. Use smaller units."
+        )
+    spread_out = within > np.maximum(rounding, 1e-24 * overall) * counts.sum()
+    extra = np.where(spread_out, np.minimum(overall, 3 * within), overall)
+    rows = max(counts.sum() - np.count_nonzero(counts), 0) + 1
+    constant = np.where(centre == 0, 1.0, centre**2)
+    return np.where(varying, (within + extra) / rows, constant), varying
+
+
+def _log_gamma_ratio(df: Array, rows: Array | float, size: int) -> Array:
+    shapes = (df[..., None] + np.arange(size)) / 2
+    return np.asarray((gammaln(shapes + np.asarray(rows)[..., None] / 2) - gammaln(shapes)).sum(-1))
+
+
+def _weighted(grid: Array, log_evidence: Array) -> float:
+    weights = np.exp(log_evidence - log_evidence.max())
+    return float(np.exp((weights * np.log(grid)).sum() / weights.sum()))
+
+
+def _tune_shared(
+    within: Array, between: Array, counts: Array, farthest: float
+) -> tuple[float, float]:
+    """κ and the shrinkage g, by the evidence of one covariance ~ InverseWishart(p − 1 + g, g I)."""
+    blocks, size = within.shape[1:3]
+    total, g = counts.sum(), _SHRINKAGE_GRID
+    least = 0.1 / max(farthest, 100.0)
+    kappas = (least * (_LARGEST_KAPPA / least) ** _KAPPA_STEPS)[:, None]
+    spreads = within + np.tensordot(kappas * counts / (kappas + counts), between, axes=1)
+    roots = np.maximum(np.linalg.eigvalsh(spreads), 0).reshape(len(kappas), 1, -1)
+    growth = np.log1p(roots / g[:, None]).sum(axis=-1)
+    log_evidence = (
+        blocks * _log_gamma_ratio(g, total, size)
+        - (size - 1 + g + total) / 2 * growth
+        - blocks * size / 2 * (total * np.log(g) + np.log1p(counts / kappas).sum(-1)[:, None])
+    )
+    return _weighted(kappas, log_evidence), _CAUTION * _weighted(g, log_evidence)
+
+
+def _borrowing(others: Array, pooling: Array, size: int) -> tuple[Array, Array]:
+    """How many rows a class's prior is worth, and the weight of the other classes' scatter."""
+    worth = 1 / (1 / others + 1 / pooling)
+    return worth, (worth + size - 1) / (others + size - 1)
+
+
+def _tune_pooling(spread: Array, counts: Array, shrinkage: float) -> float:
+    """The pooling h, by the evidence of each class under a prior centred on the others."""
+    blocks, size = spread.shape[1:3]
+    whiten = inverse_factor(np.linalg.cholesky(spread.sum(axis=0) + shrinkage * np.eye(size)))
+    own = np.clip(np.linalg.eigvalsh(whiten @ spread @ whiten.mT), 0, 1 - 1e-15)
+    ratios = (own / (1 - own)).reshape(len(counts), -1)
+    worth, weight = _borrowing(shrinkage + sum_of_others(counts), _POOLING_GRID[:, None], size)
+    log_evidence = (
+        blocks * _log_gamma_ratio(worth, counts, size)
+        - (size - 1 + worth + counts) / 2 * np.log1p(ratios / weight[..., None]).sum(axis=-1)
+        - blocks * size / 2 * counts * np.log(weight)
+    )
+    return _weighted(_POOLING_GRID, log_evidence.sum(axis=-1))
