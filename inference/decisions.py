@@ -9,8 +9,16 @@ import pandas as pd
 from conjugacy.inference.draws import label_order
 from conjugacy.inference.results import Result, result
 from conjugacy.models.arrays import Array
-from conjugacy.models.labels import as_column, as_labels, as_pandas, coordinate, encode, is_named
-from conjugacy.models.labels import positions, united
+from conjugacy.models.labels import (
+    as_column,
+    as_labels,
+    as_pandas,
+    coordinate,
+    encode,
+    is_named,
+    positions,
+    united,
+)
 from conjugacy.models.wording import counted, listed, quoted
 
 

@@ -23,11 +23,11 @@ class Panel:
     lead: Sequence[str] = ()
 
     def text(self) -> str:
-        tables = [_as_text(table).to_string(index=False) for table in self.tables]
+        tables = [as_text(table).to_string(index=False) for table in self.tables]
         return "\n".join([self.title, *self.lead, *tables, *self.notes])
 
     def html(self) -> str:
-        tables = "".join(_as_text(table).to_html(index=False, border=0) for table in self.tables)
+        tables = "".join(as_text(table).to_html(index=False, border=0) for table in self.tables)
         lead, notes = (
             "".join(f"<p>{escape(line)}</p>" for line in lines) for lines in (self.lead, self.notes)
         )
@@ -75,7 +75,8 @@ def digits_needed(table: pd.DataFrame) -> int:
     return int(np.clip(np.ceil(np.log10(worst)) + 2, 4, 15))
 
 
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """The first rows of a table, with every cell as text."""
     head = table.head(_MOST_ROWS)
     shown = head.astype(object).map(cell, digits=digits_needed(head) if len(head) else 4)
     if len(table) > _MOST_ROWS:

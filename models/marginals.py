@@ -54,12 +54,13 @@ class BetaMarginal:
 
     def scores(self, x: Array) -> Array:
         """Φ⁻¹(CDF) of shape (n, *a.shape), to 1e-6. The exact CDF is slow at large counts."""
-        large = np.minimum(self.a, self.b) > 1e4
+        a, b = (np.broadcast_to(shape, x.shape[1:]) for shape in (self.a, self.b))
+        large = np.minimum(a, b) > 1e4
         scores = np.empty(x.shape)
-        scores[:, ~large] = to_score(special.betainc(self.a[~large], self.b[~large], x[:, ~large]))
+        scores[:, ~large] = to_score(special.betainc(a[~large], b[~large], x[:, ~large]))
         if large.any():
             logits = special.logit(np.clip(x[:, large], 1e-300, 1 - 1e-16))
-            deviates = LogitBeta(self.a[large], self.b[large]).deviate(logits)
+            deviates = LogitBeta(a[large], b[large]).deviate(logits)
             scores[:, large] = np.clip(deviates, -LARGEST_SCORE, LARGEST_SCORE)
         return scores
 

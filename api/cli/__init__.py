@@ -1,0 +1,1 @@
+"""The `conjugacy` command: a thin layer over the library."""

@@ -1,0 +1,1 @@
+"""CSV, TSV, Parquet and xlsx files as streams of batches. docs/command-line.md has the rules."""

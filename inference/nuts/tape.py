@@ -36,6 +36,9 @@ class Slots:
 
 def perform(node: Any, inputs: Sequence[Any]) -> list[Any]:
     """Run one node's Python implementation."""
+    if type(getattr(node.op, "scalar_op", None)).__name__ == "Softplus":
+        # PyTensor's own loops over the entries in Python.
+        return [np.asarray(np.logaddexp(0.0, inputs[0]))]
     outputs: list[list[Any]] = [[None] for _ in node.outputs]
     node.op.perform(node, inputs, outputs)
     return [cell[0] for cell in outputs]

@@ -158,19 +158,26 @@ class GaussianClassesFit(GaussianFit):
         >>> list(cj.GaussianClasses().fit(X, y).transform(X))
         ['discriminant 1', 'discriminant 2']
         """
-        rows, law = read_rows(X, self.features), self.posterior
+        rows = read_rows(X, self.features)
         rows.refuse_infinite(slice(None))
-        shares, means = law.shares.mean().values["pi"], law.means_of(law.kernel.mean)
-        within = law.dense(law.kernel.scale).sum(axis=0) / law.kernel.nu.sum()
-        centre, axes = discriminant_axes(means, within, shares)
+        centre, axes, overall = self._discriminants()
         offsets = rows.values - centre
-        overall = within + (means - centre).T * shares @ (means - centre)
         for absent in np.unique(np.isnan(offsets[np.isnan(offsets).any(axis=1)]), axis=0):
             alike = (np.isnan(offsets) == absent).all(axis=1)
             slopes = np.linalg.solve(overall[~absent][:, ~absent], overall[~absent][:, absent])
             offsets[np.ix_(alike, absent)] = offsets[np.ix_(alike, ~absent)] @ slopes
         names = [f"discriminant {i + 1}" for i in range(axes.shape[1])]
         return pd.DataFrame(offsets @ axes, rows.index, names)
+
+    def _discriminants(self) -> tuple[Array, Array, Array]:
+        """The centre and the axes of Fisher's coordinates, and the covariance of all rows."""
+        law = self.posterior
+        shares, means = law.shares.mean().values["pi"], law.means_of(law.kernel.mean)
+        # A constant column adds one to each nu, and nothing to the other columns' scale.
+        unused = np.count_nonzero(~self._used("bayes")) * (law.covariance != "diagonal")
+        within = law.dense(law.kernel.scale).sum(axis=0) / (law.kernel.nu - unused).sum()
+        centre, axes = discriminant_axes(means, within, shares)
+        return centre, axes, within + (means - centre).T * shares @ (means - centre)
 
     def _pair(self, first: Any, second: Any) -> tuple[int, int]:
         if first == second:

@@ -1,0 +1,88 @@
+"""Results as text or JSON, and exit codes."""
+
+import json
+import math
+import re
+import shutil
+import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from conjugacy.inference.verdict.comparison import Comparison
+from conjugacy.models.display import Panel, as_text
+
+MISTAKE = 2
+_EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
+
+
+def exit_code(comparison: Comparison | None) -> int:
+    """0 unless there is a verdict other than a pass."""
+    return 0 if comparison is None else _EXIT_CODES[comparison.verdict]
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that a label cannot steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def show(panels: Iterable[Panel]) -> None:
+    """Print panels, with prose wrapped and tables whole."""
+    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+
+    def wrapped(lines: Iterable[str]) -> list[str]:
+        return [
+            textwrap.fill(printable(line), width, break_long_words=False, break_on_hyphens=False)
+            for line in lines
+            if line
+        ]
+
+    for panel in panels:
+        tables = [
+            as_text(table).map(printable).rename(columns=lambda c: printable(str(c)))
+            for table in panel.tables
+        ]
+        grids = [textwrap.indent(table.to_string(index=False), "  ") for table in tables]
+        print(*wrapped([panel.title, *panel.lead]), *grids, *wrapped(panel.notes), "", sep="\n")
+
+
+def show_json(results: Mapping[str, Any]) -> None:
+    """Print strict JSON: undefined is null, and infinity is a string."""
+    print(json.dumps(_plain(results), indent=2, allow_nan=False))
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Comparison():
+            names = (
+                "verdict",
+                "false_alarm",
+                "reasons",
+                "unchecked",
+                "ess",
+                "r_hat",
+                "divergences",
+                "detectable_shift",
+                "detectable_scale",
+            )
+            findings = [asdict(finding) | {"advice": finding.advice} for finding in value.findings]
+            return _plain({name: getattr(value, name) for name in names} | {"findings": findings})
+        case xr.DataArray() if value.ndim == 1:
+            return _plain(dict(zip(value.get_index(value.dims[0]), value.to_numpy(), strict=True)))
+        case xr.DataArray() if value.ndim:
+            return _plain(dict(zip(value.get_index(value.dims[0]), value, strict=True)))
+        case xr.DataArray() | np.generic():
+            return _plain(value.item())
+        case pd.DataFrame():
+            return _plain(value.to_dict("records"))
+        case Mapping():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case float() if not math.isfinite(value):
+            return None if math.isnan(value) else str(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -1,0 +1,76 @@
+"""One look for all plots: the colour-blind-safe colours of Okabe and Ito, backed up by shapes."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+
+BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, BLACK = COLOURS = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#222222",
+)  # fmt: skip
+GREY = "#777777"
+MARKERS = "osD^vP*X<>p"
+SIZE = (6.6, 4.2)
+LAWS: dict[str, dict[str, Any]] = {
+    "prior": {"color": GREY, "linestyle": ":"},
+    "likelihood": {"color": ORANGE, "linestyle": "--"},
+    "posterior": {"color": BLUE, "linestyle": "-"},
+}
+ESTIMATES: dict[str, dict[str, Any]] = {
+    "MLE": {"color": ORANGE, "marker": "s"},
+    "MAP": {"color": RED, "marker": "^"},
+    "mean": {"color": GREEN, "marker": "o"},
+    "median": {"color": PINK, "marker": "D"},
+}
+SETTINGS: dict[Any, Any] = {
+    # Users' labels are text: "$5 to $10" is not a formula.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+
+
+def styled[**P, R](plot: Callable[P, R]) -> Callable[P, R]:
+    """Draw in the house style, without changing the user's settings."""
+
+    @wraps(plot)
+    def draw(*args: P.args, **kwargs: P.kwargs) -> R:
+        with mpl.rc_context(SETTINGS):
+            return plot(*args, **kwargs)
+
+    return draw
+
+
+def canvas(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
+    """The given axes or new ones, with their texts."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=SIZE, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_title(title, parse_math=False, fontsize=11, loc="center", wrap=True)
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+    return ax
+
+
+def legend(ax: Axes, entries: Iterable[tuple[Any, Any]], **options: Any) -> None:
+    """A legend of (artist, label), since matplotlib hides a label such as "_other" otherwise."""
+    artists, labels = zip(*entries, strict=True)
+    ax.legend(artists, [short(label, 60) for label in labels], **options)
+
+
+def short(label: Any, most: int = 40) -> str:
+    """A label cut to a length that leaves room for the plot."""
+    text = str(label)
+    return text if len(text) <= most else text[: most - 1] + "…"
