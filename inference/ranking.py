@@ -73,7 +73,10 @@ def rank_groups(fit: Fit, better: str = "higher") -> Result:
         everyone if live.all() else laws(live), copies[live], int(live[:leader].sum()), edges, sign
     )
     p_best = np.zeros(len(a))
-    p_best[live] = np.minimum(chances, 1)
+    p_best[live] = chances
+    if p_best[favourite := p_best.argmax()] > 0.9:
+        # Near 1, the others' small chances are the more precise.
+        p_best[favourite] = 1 - np.delete(p_best * copies, favourite).sum()
     values = {
         "p_best": p_best[which],
         "expected_loss": (shortfall / unit + np.maximum(behind, 0))[which],

@@ -61,15 +61,16 @@ def recommend(fit: Fit, tolerance: float, better: str = "higher") -> Recommendat
     losses = ranking["expected_loss"].to_numpy()
     best = int(losses.argmin())
     leader = contenders(fit)[2].tolist()[best]
+    name = quoted(leader) if isinstance(leader, str) else f"{contenders(fit)[1]} {leader}"
     odds = f"is best with probability {chance(ranking['p_best'].to_numpy()[best])}"
     loss = "under 1e-290 percentage points" if losses[best] < 1e-292 else points(losses[best])
     cost = f"gives up {loss} on average"
     limit = f"the tolerance of {number(100 * tolerance, 3)}"
     if losses[best] <= tolerance:
-        message = f"Choose {quoted(leader)}. It {odds}, and choosing it {cost}, within {limit}."
+        message = f"Choose {name}. It {odds}, and choosing it {cost}, within {limit}."
     else:
         message = (
-            f"Keep collecting. {quoted(leader)} leads and {odds}, but choosing it now {cost}, "
+            f"Keep collecting. So far {name} leads and {odds}, but choosing it now {cost}, "
             f"more than {limit}."
         )
     if (ties := int((losses == losses[best]).sum())) > 1:

@@ -49,6 +49,8 @@ def number(value: Any, digits: int = 4) -> str:
         return "infinite" if value > 0 else "-infinite"
     if abs(value) < 1e15 and (value.is_integer() or abs(value) >= 10**digits):
         return f"{value:,.0f}"
+    if 1 - 1e-12 < value < 1:
+        return ">0.999999999999"
     if 0.99 < value < 1:
         digits = min(16, max(digits, 2 - math.floor(math.log10(1 - value))))
     return f"{value:.{digits}g}"

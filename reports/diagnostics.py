@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from conjugacy.inference.draws import Draws
 from conjugacy.inference.sampling import replicated
@@ -100,8 +101,10 @@ def _of_arviz(
             plot(*args, backend="matplotlib", figure_kwargs=options, **kwargs).viz["figure"].item()
         )
         for axes in figure.axes:
-            for text in (axes.xaxis.label, axes.yaxis.label, axes.title):
+            for text in axes.findobj(Text):
                 text.set_fontsize(9)
+            if "[" in axes.get_ylabel():
+                axes.set_ylabel("")  # the density beside each trace already names it
             axes.tick_params(labelsize=8)
         return figure
 
@@ -156,21 +159,19 @@ def _predictive_check(fit: Fit, draws: Draws, rows: Any, rng: np.random.Generato
             )
             for data in (seen, again)
         )
-        labeller = az.labels.MapLabeller(
-            var_name_map={f"p{i}": short(n, 44) for i, n in enumerate(spots)}
-        )
-        options |= {"labeller": labeller, "col_wrap": 2}
         if by_row:
-            tree = xr.DataTree.from_dict(
-                {"observed_data": observed, "posterior_predictive": predicted}
-            )
-            return az.plot_ppc_dist(tree, kind="kde", num_samples=len(kept), **options)
-        hidden = dict.fromkeys(
-            ("credible_interval", "point_estimate", "point_estimate_text"), False
-        )
-        collection = az.plot_dist(predicted.astype(float), kind="hist", visuals=hidden, **options)
-        for key, value in observed.items():
-            collection.get_target(key, {}).axvline(value.item(), color=BLACK)
+            groups = {"observed_data": observed, "posterior_predictive": predicted}
+            options |= {"kind": "kde", "num_samples": len(kept)}
+            collection = az.plot_ppc_dist(xr.DataTree.from_dict(groups), col_wrap=2, **options)
+        else:
+            hidden = ("credible_interval", "point_estimate", "point_estimate_text")
+            options |= {"kind": "hist", "visuals": dict.fromkeys(hidden, False)}
+            collection = az.plot_dist(predicted.astype(float), col_wrap=2, **options)
+        for title, (key, value) in zip(spots, observed.items(), strict=True):
+            axes = collection.get_target(key, {})
+            axes.set_title(short(title, 44), loc="left")
+            if not by_row:
+                axes.axvline(value.item(), color=BLACK)
         return collection
 
     caption = (

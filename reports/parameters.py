@@ -116,7 +116,7 @@ def prominent(fit: Fit, count: int, sign: int = 1) -> list[Parameter]:
         )
         of_class = int(class_rank[at["class"]]) if "class" in at else 0
         of_feature = int(feature_rank[at["feature"]]) if "feature" in at else 0
-        return of_feature + of_class // max(1, count // 6), of_class
+        return of_feature + of_class // max(3, count // 6), of_class
 
     chosen = set(sorted(every, key=rank)[:count])
     return [parameter for parameter in every if parameter in chosen]

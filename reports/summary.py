@@ -82,9 +82,11 @@ def story(fit: Fit, question: Question) -> Story:
         return _one_rate(fit, question)
     if question.threshold is not None:
         raise ValueError("A threshold is for a single rate. For groups, give a tolerance.")
-    if isinstance(fit, BetaBernoulliFit | DirichletMultinomialFit):
-        if 1 < fit.posterior.alpha.size <= MOST_GROUPS:
-            return _contest(fit, question)
+    if (
+        isinstance(fit, BetaBernoulliFit | DirichletMultinomialFit)
+        and 1 < fit.posterior.alpha.size <= MOST_GROUPS
+    ):
+        return _contest(fit, question)
     parameter = prominent(fit, 1)[0]
     middle, low, high = map(number, parameter.marginal(fit.posterior).ppf([0.5, 0.025, 0.975]))
     return Story([f"{parameter.name(fit)} is about {middle} (95% interval {low} to {high})."])
@@ -93,7 +95,8 @@ def story(fit: Fit, question: Question) -> Story:
 def _span(low: float, high: float, signed: bool = False) -> str:
     """An interval in percent, with the digits that keep its ends apart."""
     digits = next((d for d in range(3, 15) if percent(low, d - 1) != percent(high, d - 1)), 3)
-    return " to ".join(("+" if signed and x > 0 else "") + percent(x, digits) for x in (low, high))
+    ends = (("+" if signed and x > 0 else "") + percent(x, digits) for x in (low, high))
+    return "between " + " and ".join(ends)
 
 
 def _one_rate(fit: BetaBernoulliFit, question: Question) -> Story:
@@ -101,7 +104,8 @@ def _one_rate(fit: BetaBernoulliFit, question: Question) -> Story:
     seen = f"{number(fit.successes.sum())} of {counted(fit.trials.sum(), 'trial')}"
     told = Story(
         [
-            f"The rate is about {percent(middle)}, from {seen}. With 95% probability it lies in {_span(low, high)}."
+            f"The rate is about {percent(middle)}, from {seen}. "
+            f"With 95% probability it lies {_span(low, high)}."
         ]
     )
     if (threshold := question.threshold) is not None:
@@ -152,8 +156,8 @@ def _contest(fit: BetaBernoulliFit | DirichletMultinomialFit, question: Question
     pair = contrast(fit, first, second)
     told.answer.append(
         f"Its {noun} is above that of {quoted(second)}, the runner-up, with probability "
-        f"{chance(pair['p_greater'].item())}. The relative difference lies in "
-        f"{_span(*pair['lift_interval'].to_numpy(), signed=True)} (95% interval)."
+        f"{chance(pair['p_greater'].item())}. With 95% probability the relative difference is "
+        f"{_span(*pair['lift_interval'].to_numpy(), signed=True)}."
     )
     notes = [f"The best {SHOWN} of {len(labels):,} are shown."] if len(labels) > SHOWN else []
     if isinstance(fit, BetaBernoulliFit) and question.tolerance is None:

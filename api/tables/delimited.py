@@ -99,9 +99,15 @@ def open_delimited(path: Path, wanted: Sequence[str], options: ReadOptions) -> T
         skipped = preview.last_lines[header - 1] if header else 0
         with pa.csv.open_csv(
             pa.OSFile(str(path)),
-            pa.csv.ReadOptions(False, _BLOCK_BYTES, skipped, column_names=keys, encoding=encoding),
+            pa.csv.ReadOptions(
+                use_threads=False,
+                block_size=_BLOCK_BYTES,
+                skip_rows=skipped,
+                column_names=keys,
+                encoding=encoding,
+            ),
             pa.csv.ParseOptions(
-                preview.delimiter,
+                delimiter=preview.delimiter,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 pad_short_rows=True,

@@ -38,7 +38,7 @@ def roc(
     (spot,) = ax.plot(*marked[0], "o", color=RED, markersize=9, zorder=4)
     for eta in (1, 10, 0.1, 100, 0.01, 0.001):
         point = points[np.argmax(curve["eta"].to_numpy() <= eta)]
-        if np.abs(np.array(marked) - point).max(axis=1).min() > 0.07:
+        if np.abs(np.array([*marked, (0, 0), (1, 1)]) - point).max(axis=1).min() > 0.07:
             ax.plot(*point, "o", color=BLACK, markersize=4)
             ax.annotate(f"η = {eta:g}", point, (6, -12), textcoords="offset points", fontsize=9)
             marked.append(point)

@@ -1,0 +1,97 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from matplotlib.text import Text
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import conjugacy as cj
+
+ODD = ["<b>", "$5 to $10", "_other"]
+X, SPECIES = cj.datasets.penguins()
+X, Y = (
+    X.set_axis([*ODD, r"$\bad{$"], axis=1),
+    SPECIES.map(dict(zip(SPECIES.unique(), ODD, strict=True))),
+)
+CLASSES = cj.GaussianClasses().fit(X, Y)
+GROUPS = cj.BetaBernoulli().fit(successes=dict(zip(ODD, [8, 12, 3], strict=True)), trials=40)
+SHARES = cj.DirichletMultinomial(2).fit(Y)
+RATE, HELD_OUT = cj.BetaBernoulli(2, 2).fit(successes=1, trials=10), CLASSES.leave_one_out(X, Y)
+PLOTS = {
+    "posterior": ((GROUPS, ODD[1]), {}),
+    "expected_loss": ((GROUPS, None, ODD[1]), {}),
+    "intervals": ((GROUPS,), {}),
+    "lift": ((GROUPS, ODD[1], ODD[2]), {}),
+    "simplex": ((SHARES,), {}),
+    "decision_regions": ((CLASSES, X, Y), {"against": "mle"}),
+    "roc": ((Y, HELD_OUT), {"positive": ODD[1]}),
+    "calibration": ((Y, HELD_OUT), {"positive": ODD[1]}),
+    "confusion": ((Y, CLASSES.predict(X)), {}),
+    "draws_density": ((GROUPS.draw(), GROUPS, ODD[1]), {}),
+    "cdf_difference": ((GROUPS.draw(), GROUPS, ODD[1]), {}),
+}
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_a_plot_uses_the_given_axes_and_keeps_labels_as_typed(name):
+    settings, ax = dict(plt.rcParams), plt.subplots()[1]
+    args, options = PLOTS[name]
+    assert getattr(cj.plots, name)(*args, **options, ax=ax) is ax
+    ax.figure.canvas.draw()
+    typed = [text for text in ax.findobj(Text) if ODD[1] in text.get_text() and text.get_visible()]
+    assert typed and not any(text.get_parse_math() for text in typed)
+    assert dict(plt.rcParams) == settings
+
+
+def test_the_three_curves_and_four_estimates_are_the_right_ones():
+    ax = cj.plots.posterior(RATE)
+    for line, law in zip(ax.lines, [(2, 2), (2, 10), (3, 11)], strict=False):
+        assert_allclose(line.get_ydata(), stats.beta(*law).pdf(line.get_xdata()), rtol=1e-9)
+    assert_allclose(
+        [line.get_xdata()[0] for line in ax.lines[3:]],
+        [0.1, 1 / 6, 3 / 14, stats.beta(3, 11).median()],
+    )
+    assert "MAP undefined" in legend_of(cj.plots.posterior(cj.BetaBernoulli(0.5, 0.5).fit([])))
+
+
+def test_updating_ends_at_the_posterior():
+    ax = cj.plots.updating(cj.BetaBernoulli(), [1, 0, 0] * 10)
+    x, y = ax.lines[-1].get_data()
+    assert_allclose(y, stats.beta(11, 21).pdf(x), rtol=1e-9)
+    assert legend_of(ax)[::5] == ["prior", "10 of 30 flips"]
+
+
+def test_expected_losses_are_least_at_the_estimates():
+    lowest = [
+        line.get_xdata()[line.get_ydata().argmin()] for line in cj.plots.expected_loss(RATE).lines
+    ]
+    assert_allclose(lowest, [1 / 6, 3 / 14, stats.beta(3, 11).median()], atol=1e-4)
+
+
+def test_the_lift_is_a_density():
+    x, y = cj.plots.lift(GROUPS, ODD[1], ODD[0]).lines[0].get_data()
+    assert np.trapezoid(y, x) == pytest.approx(1, abs=0.02)
+
+
+def test_the_cdf_difference_leaves_its_band_only_for_wrong_draws():
+    for shift, inside in ((0, True), (0.02, False)):
+        grid, gap = cj.plots.cdf_difference(RATE.draw() + shift, RATE).lines[-1].get_data()
+        assert (np.abs(gap) <= 4 * np.sqrt(grid * (1 - grid) / 4000)).all() == inside
+
+
+@pytest.mark.parametrize("kind", ["full", "shared", "diagonal"])
+def test_regions_show_what_the_fit_decides(kind):
+    fit, loss = cj.GaussianClasses(kind).fit(X, Y), np.c_[1 - np.eye(3), [0.1] * 3]
+    ax = cj.plots.decision_regions(fit, features=ODD[1::-1], loss=loss)
+    shown, (left, right, bottom, top) = ax.images[0].get_array(), ax.images[0].get_extent()
+    first, second = np.meshgrid(
+        np.linspace(left, right, len(shown)), np.linspace(bottom, top, len(shown))
+    )
+    rows = np.c_[second.ravel(), first.ravel(), np.full((first.size, 2), np.nan)]
+    assert (cj.decide(fit.predict_proba(rows), loss)["action"] == shown.ravel()).all()
+    assert set(ODD) <= set(legend_of(ax))
+    assert cj.plots.decision_regions(fit, X, Y, features=ODD[0]).get_xlabel() == ODD[0]
