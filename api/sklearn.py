@@ -25,8 +25,11 @@ __all__ = ["BayesianDiscriminant"]
 
 
 class BayesianDiscriminant(
-    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
-):  # type: ignore[misc]
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    ClassifierMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
     """Bayesian QDA, LDA or naive Bayes: p(k | x) ∝ p(k) × a Student-t predictive of class k.
 
     X has shape (n_samples, n_features). NaN cells are marginalised in prediction; in training
@@ -80,7 +83,7 @@ class BayesianDiscriminant(
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit afresh. A `sample_weight` of 2 counts a row twice."""
-        vars(self).pop("fit_", None)
+        self.__dict__.pop("fit_", None)
         fit, classes = self._learn(X, y, sample_weight, None)
         # Refuse now what predict would refuse later.
         fit._densities(self.predictive)
@@ -168,7 +171,7 @@ class BayesianDiscriminant(
         return _own_array(self.fit_.predict_log_proba(rows, self.predictive, self.priors))
 
     def decision_function(self, X: Any) -> Array:
-        """The log odds of the second class if there are two, and else log p(k | x). Ignores `loss`."""
+        """The log odds of the second of two classes, or else log p(k | x). Ignores `loss`."""
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
 

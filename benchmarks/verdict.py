@@ -63,7 +63,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000, help="per simulated setting")
     parser.add_argument("--real-runs", type=int, default=200, help="per real sampler")
-    parser.add_argument("--peer-runs", type=int, default=200, help="of those, for the other rules")
+    parser.add_argument("--peer-runs", type=int, default=100, help="of those, for the other rules")
     parser.add_argument("--only", default="", help="settings whose name holds this text")
     parser.add_argument("--skip", default="", help="all but the settings that hold this text")
     options = parser.parse_args()

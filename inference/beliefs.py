@@ -36,6 +36,10 @@ def loss_values(loss: Loss, theta: Array, action: Array) -> Array:
     return values
 
 
+def _or_infinite(values: Array) -> Array:
+    return np.where(np.isnan(values), np.inf, values)
+
+
 @dataclass(frozen=True)
 class Exact:
     """A closed-form marginal. Entries without one give NaN, except for their moments."""
@@ -83,9 +87,7 @@ class Exact:
     def expected(self, loss: Loss, action: Array) -> Array:
         """E L(θ, action), or infinity where the tails are too heavy for it to exist."""
         if isinstance(loss, Squared):
-            return np.nan_to_num(
-                self.variance + (self.mean - action) ** 2, nan=np.inf, posinf=np.inf
-            )
+            return _or_infinite(self.variance + (self.mean - action) ** 2)
         if isinstance(loss, ZeroOne):
             return np.asarray(
                 self.law.cdf(action - loss.width / 2) + self.law.sf(action + loss.width / 2)
@@ -170,10 +172,10 @@ def best_action(belief: Belief, loss: Loss) -> Array:
     grid = _actions_to_try(belief)
 
     def cost(actions: Array, expected: Any = belief.expected) -> Array:
-        return np.nan_to_num(expected(loss, actions), nan=np.inf, posinf=np.inf)
+        return _or_infinite(expected(loss, actions))
 
     def at(index: Array) -> Array:
-        return np.take_along_axis(grid, np.clip(index, 0, len(grid) - 1)[None], axis=0)[0]
+        return np.asarray(np.take_along_axis(grid, np.clip(index, 0, len(grid) - 1)[None], 0)[0])
 
     index = np.asarray(cost(grid, belief.rough_expected).argmin(axis=0))
     # The rough costs miss the far tails, so walk downhill on the precise ones.

@@ -75,7 +75,8 @@ def read_loss(loss: Any, classes: pd.Index) -> pd.DataFrame:
         )
     if len(truths) != len(classes) or not len(actions):
         raise ValueError(
-            f"The loss has shape {values.shape}, but there are {counted(len(classes), 'class', 'classes')}. "
+            f"The loss has shape {values.shape}, but there are "
+            f"{counted(len(classes), 'class', 'classes')}. "
             "Rows are the truth, and columns the action."
         )
     if order is not None:

@@ -27,7 +27,7 @@ def sample(
     draws: int = 1000,
     chains: int = 4,
     tune: int = 400,
-    target_accept: float = 0.8,
+    target_accept: float = 0.9,
     rows: Any = None,
     progress: bool = True,
 ) -> xr.DataTree:

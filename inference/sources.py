@@ -23,9 +23,8 @@ class Source:
     """A fit or draws. `templates` are empty arrays that carry each variable's labels."""
 
     def __init__(self, source: Any, fit: Fit | None = None, var_names: Any = None) -> None:
-        self.fit, self.draws = (
-            (source, None) if isinstance(source, Fit) else (fit, self._read(source, fit))
-        )
+        self.fit: Fit | None = source if isinstance(source, Fit) else fit
+        self.draws = None if isinstance(source, Fit) else self._read(source, fit)
         if self.draws is None:
             law = source.posterior
             blank = law.labelled({name: np.empty(law.shape(name)) for name in law.variables})
@@ -57,7 +56,7 @@ class Source:
         return draws
 
     def answer(self, question: Question, needs_marginal: bool = True) -> dict[str, Array]:
-        """Each variable's answer and, if it came from draws, its Monte Carlo error `<name>_mcse`."""
+        """Each variable's answer, with its Monte Carlo error `<name>_mcse` if it used draws."""
         answers: dict[str, Array] = {}
         if self.draws is not None:
             for name, template in self.templates.items():

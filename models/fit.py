@@ -149,7 +149,8 @@ class Fit(Displayed, ABC):
             if not isinstance(other, type(self)) or not self._same_model(other):
                 raise ValueError(
                     f"Only fits of the same model and prior merge, but one is {self.model!r} and "
-                    f"another is {getattr(other, 'model', other)!r}. Fit every shard with one model."
+                    f"another is {getattr(other, 'model', other)!r}. "
+                    "Fit every shard with one model."
                 )
             total = total + other.statistics
         merged: Self = self.model.from_statistics(total)

@@ -60,6 +60,16 @@ def is_named(labels: pd.Index) -> bool:
 
 def encode(column: Any, what: str) -> tuple[Array, pd.Index]:
     """Integer codes (-1 where missing) and the sorted labels that they stand for."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and len(column):
+        values = np.asarray(column)
+        if values.min() >= 0 and values.max() < 127:
+            # The usual 0, 1, 2, ... need no hashing.
+            present, narrow = (
+                np.bincount(values.astype(np.intp, copy=False)) > 0,
+                values.astype(np.int8),
+            )
+            ranks = (np.cumsum(present) - 1).astype(np.int8)
+            return narrow if present.all() else ranks[narrow], pd.Index(np.flatnonzero(present))
     codes, found = pd.factorize(column, size_hint=64)
     labels = as_labels(list(found), what)
     if labels.dtype.kind == "f" and np.isfinite(labels).all() and (labels % 1 == 0).all():

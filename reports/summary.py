@@ -92,8 +92,9 @@ def story(fit: Fit, question: Question) -> Story:
     return Story([f"{parameter.name(fit)} is about {middle} (95% interval {low} to {high})."])
 
 
-def _span(low: float, high: float, signed: bool = False) -> str:
+def _span(bounds: Any, signed: bool = False) -> str:
     """An interval in percent, with the digits that keep its ends apart."""
+    low, high = bounds
     digits = next((d for d in range(3, 15) if percent(low, d - 1) != percent(high, d - 1)), 3)
     ends = (("+" if signed and x > 0 else "") + percent(x, digits) for x in (low, high))
     return "between " + " and ".join(ends)
@@ -105,7 +106,7 @@ def _one_rate(fit: BetaBernoulliFit, question: Question) -> Story:
     told = Story(
         [
             f"The rate is about {percent(middle)}, from {seen}. "
-            f"With 95% probability it lies {_span(low, high)}."
+            f"With 95% probability it lies {_span((low, high))}."
         ]
     )
     if (threshold := question.threshold) is not None:
@@ -149,7 +150,8 @@ def _contest(fit: BetaBernoulliFit | DirichletMultinomialFit, question: Question
         told = Story(
             [
                 f"{quoted(first)} has the {extreme} share with probability "
-                f"{chance(leader['p_best'].item())}. That share is about {percent(leader['mean'].item())}."
+                f"{chance(leader['p_best'].item())}. "
+                f"That share is about {percent(leader['mean'].item())}."
             ]
         )
         noun = "share"
@@ -157,7 +159,7 @@ def _contest(fit: BetaBernoulliFit | DirichletMultinomialFit, question: Question
     told.answer.append(
         f"Its {noun} is above that of {quoted(second)}, the runner-up, with probability "
         f"{chance(pair['p_greater'].item())}. With 95% probability the relative difference is "
-        f"{_span(*pair['lift_interval'].to_numpy(), signed=True)}."
+        f"{_span(pair['lift_interval'].to_numpy(), signed=True)}."
     )
     notes = [f"The best {SHOWN} of {len(labels):,} are shown."] if len(labels) > SHOWN else []
     if isinstance(fit, BetaBernoulliFit) and question.tolerance is None:
@@ -188,7 +190,8 @@ def _classes(fit: GaussianClassesFit, question: Question) -> Story:
     told = Story([])
     if len(fit.features) > 1 and len(fit.classes) > 1:
         told.answer.append(
-            f"The feature that best separates them is {quoted(fit.features[telling_features(fit)[0]])}."
+            "The feature that best separates them is "
+            f"{quoted(fit.features[telling_features(fit)[0]])}."
         )
     loss = None if question.loss is None else read_loss(question.loss, fit.classes)
     if loss is not None:
@@ -219,7 +222,8 @@ def _classes(fit: GaussianClassesFit, question: Question) -> Story:
     told.results["leave_one_out"] = counts.assign(accuracy=right / len(truth))
     if loss is not None:
         told.answer.append(
-            f"Taking the action of least expected loss costs {number(counts['mean_cost'].item())} per row."
+            f"Taking the action of least expected loss costs {number(counts['mean_cost'].item())} "
+            "per row."
         )
     if counts["count"].size <= 400:
         table = (

@@ -39,7 +39,7 @@ _PRIOR_OPTIONS = (
     "scale",
     "covariance",
 )
-_COMMAND_OF = {
+_COMMAND_OF: dict[type, str] = {
     BetaBernoulliFit: "rates",
     DirichletMultinomialFit: "shares",
     GaussianClassesFit: "classify",
@@ -257,7 +257,8 @@ def _guard_outputs(args: Namespace) -> None:
             and (output, other) != ("save", "update")
         ):
             raise ValueError(
-                f"{getattr(args, output)}: --{output} would overwrite a file that this command uses. Choose another name."
+                f"{getattr(args, output)}: "
+                f"--{output} would overwrite a file that this command uses. Choose another name."
             )
 
 

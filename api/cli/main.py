@@ -43,7 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             place = f"{error.filename}: " if error.filename else ""
             _say(
                 "error",
-                f"{place}{error.strerror or error}. Check the path, its permissions and the free space.",
+                f"{place}{error.strerror or error}. "
+                "Check the path, its permissions and the free space.",
             )
         except KeyboardInterrupt:
             return 130

@@ -52,11 +52,13 @@ class Losses:
             raise ValueError(f"{path}: there are no rows below the header. Give a table with data.")
         if not self.used:
             raise ValueError(
-                f"{path}, {self._first}: this and every other row lacks a value. Fill them in, or choose other columns."
+                f"{path}, {self._first}: this and every other row lacks a value. "
+                "Fill them in, or choose other columns."
             )
         if self.dropped:
             warn(
-                f"{path}: left out {counted(self.dropped, 'row')} with a missing value, first at {self._first}."
+                f"{path}: left out {counted(self.dropped, 'row')} with a missing value, first at "
+                f"{self._first}."
             )
 
 
@@ -130,7 +132,10 @@ def read_rates(
             return
         for batch, values, missing in _counts(table, batches, counts, options):
             for row in np.flatnonzero(values[:, 0] > values[:, 1])[:1]:
-                problem = f"{values[row, 0]:.0f} successes exceed {values[row, 1]:.0f} trials. Correct the row, or swap --successes and --trials."
+                problem = (
+                    f"{values[row, 0]:.0f} successes exceed {values[row, 1]:.0f} trials. "
+                    "Correct the row, or swap --successes and --trials."
+                )
                 raise table.error(batch.rows[row], table.find(counts[0]), problem)
             yield batch, values, missing
 

@@ -43,18 +43,21 @@ def _numeric_columns(
             skipped.setdefault(cause, []).append(name or f"column {j + 1}")
             if name and share > 0:
                 warn(
-                    f"{table.path}: column {quoted(name)} mixes text and numbers, and is not used. To use it, name it with --features."
+                    f"{table.path}: column {quoted(name)} mixes text and numbers, and is not used. "
+                    "To use it, name it with --features."
                 )
     if not chosen:
         raise ValueError(
-            f"{table.path}: no column but the label holds numbers. Name the measurements with --features."
+            f"{table.path}: no column but the label holds numbers. "
+            "Name the measurements with --features."
         )
     for j, values in zip(chosen, reader.read(batch, chosen).T, strict=True):
         if plain_name(table.names[j]) in ("id", "index") or (
             len(values) > 9 and (np.diff(values) == 1).all()
         ):
             warn(
-                f"{table.path}: column {quoted(table.names[j])} looks like a row number, but is used as a feature. Leave it out with --features."
+                f"{table.path}: column {quoted(table.names[j])} looks like a row number, but is "
+                "used as a feature. Leave it out with --features."
             )
     return chosen, [
         f"Not used, being {cause}: {listed(names, 50)}." for cause, names in skipped.items()

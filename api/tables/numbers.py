@@ -126,7 +126,10 @@ class NumberReader:
         text = pc.replace_substring(tidy_text(column, self._missing), "−", "-")
         if (row := first_true(pc.invert(pc.match_substring_regex(text, _pattern(mark))))) >= 0:
             if pc.match_substring_regex(text[row], _pattern(_OTHER[mark])).as_py():
-                problem = f"does not have the file's decimal mark {mark!r}. Use one mark throughout, or set --decimal."
+                problem = (
+                    f"does not have the file's decimal mark {mark!r}. "
+                    "Use one mark throughout, or set --decimal."
+                )
             else:
                 problem = (
                     "is not a number. Correct it, leave the column out, or name it with --missing."

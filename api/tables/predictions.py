@@ -108,7 +108,8 @@ def write_predictions(
             )
     if incomplete:
         warn(
-            f"{table.path}: {counted(incomplete, 'row')} with missing cells classified from the other cells."
+            f"{table.path}: "
+            f"{counted(incomplete, 'row')} with missing cells classified from the other cells."
         )
     return {
         "rows": counts.total(),

@@ -103,16 +103,19 @@ class LabelReader:
                 "count as one" if merged else "are kept apart; if they are one, spell them alike"
             )
             warn(
-                f"{self._where}: the labels {listed(spellings)} differ only in case or spaces, and {outcome}."
+                f"{self._where}: "
+                f"the labels {listed(spellings)} differ only in case or spaces, and {outcome}."
             )
         for label in self._codes:
             if label.lower() in ("na", "n/a", "nan", "null"):
                 warn(
-                    f"{self._where}: {quoted(label)} counts as a label. If it means no value, add --missing {label}."
+                    f"{self._where}: {quoted(label)} counts as a label. "
+                    f"If it means no value, add --missing {label}."
                 )
             if label.lower().rstrip(":") in ("total", "totals", "grand total"):
                 warn(
-                    f"{self._where}: {quoted(label)} counts as a label. If it is a row of totals, remove it."
+                    f"{self._where}: {quoted(label)} counts as a label. "
+                    "If it is a row of totals, remove it."
                 )
 
 
@@ -154,6 +157,7 @@ class OutcomeReader:
             return []
         if not self._succeeded:
             warn(
-                f"{self._table.path}: no outcome is {quoted(self._success)}. {nearest(self._success, self._failures)}"
+                f"{self._table.path}: no outcome is {quoted(self._success)}. "
+                f"{nearest(self._success, self._failures)}"
             )
         return [f"Counted as failures: {listed(self._failures) or 'nothing'}."]

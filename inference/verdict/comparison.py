@@ -117,7 +117,8 @@ class Comparison(Displayed):
             lines.append("What to try: " + " ".join(dict.fromkeys(f.advice for f in shown)))
         if self.verdict == "pass" and self._tested:
             lines.append(
-                f"This run would have detected a mean off by {number(self.detectable_shift, 2)} sd, "
+                f"This run would have detected a mean off by {number(self.detectable_shift, 2)} "
+                "sd, "
                 f"or an sd off by {percent(self.detectable_scale, 2)}, in any one parameter."
             )
         if self.unchecked:
@@ -128,7 +129,8 @@ class Comparison(Displayed):
             )
             seen = self.divergences
             lines.append(
-                f"Tested {counted(self._tested, 'free parameter')} jointly{pairs}, at a false-alarm "
+                f"Tested {counted(self._tested, 'free parameter')} jointly{pairs}, at a "
+                "false-alarm "
                 f"rate of {percent(self.false_alarm)}. Least ESS {self.ess:,.0f}, largest R-hat "
                 f"{min(self.r_hat, 99):.3f}, "
                 + (

@@ -12,14 +12,15 @@ from conjugacy.models.arrays import Array
 from conjugacy.models.marginals import to_score
 from conjugacy.models.parallel import blocks
 
-# The parts sum to 0.7. The rest absorbs the error of treating chains as fewer independent draws.
+# The parts sum to 0.8. The rest absorbs the error of treating chains as fewer independent draws.
+# Scale gets most, because NUTS mixes worst in the squares of the scores.
 BUDGET = {
-    "location": 0.11,
-    "scale": 0.2,
-    "tail": 0.12,
-    "shape": 0.07,
-    "dependence": 0.1,
-    "pooled": 0.08,
+    "location": 0.07,
+    "scale": 0.36,
+    "tail": 0.11,
+    "shape": 0.06,
+    "dependence": 0.09,
+    "pooled": 0.09,
     "extreme": 0.02,
 }
 PAIR_WINDOW = 1000
@@ -83,7 +84,7 @@ def moments(panel: ScorePanel, rate: float) -> Iterator[Rejection]:
         ("scale", _scale(panel.z, panel.scale_worth)),
     ):
         for j in np.flatnonzero(p < rate * BUDGET[family] / len(p)):
-            yield Rejection(family, (j,), size[j], abs(deviate[j]))
+            yield Rejection(family, (int(j),), size[j], abs(deviate[j]))
 
 
 def _regions(
@@ -178,7 +179,7 @@ def extremes(panel: ScorePanel, rate: float) -> Iterator[Rejection]:
     farthest = np.abs(panel.z).max(axis=(1, 2))
     limit = -special.ndtri(rate * BUDGET["extreme"] / (2 * panel.z.size))
     for j in np.flatnonzero(farthest > limit):
-        yield Rejection("extreme", (j,), farthest[j], farthest[j])
+        yield Rejection("extreme", (int(j),), farthest[j], farthest[j])
 
 
 _FAMILIES: tuple[Callable[[ScorePanel, float], Iterator[Rejection]], ...] = (
@@ -192,7 +193,7 @@ def rejections(panel: ScorePanel, rate: float) -> list[Rejection]:
 
 
 def detectable(panel: ScorePanel, rate: float) -> tuple[float, float]:
-    """The shift in sds, and the relative error in sd, that the weakest series shows 19 times in 20."""
+    """The shift in sds, and the relative error in sd, that any series shows 19 times in 20."""
     found = []
     for family, amount in (("location", panel.location_worth), ("scale", panel.scale_worth)):
         critical = -special.stdtrit(amount.df, rate * BUDGET[family] / (2 * len(panel.z)))

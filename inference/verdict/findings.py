@@ -203,5 +203,8 @@ def _of_pool(family: str, size: float) -> tuple[str, str]:
     if family == "pooled scale":
         problem = "too wide" if size > 1 else "too narrow"
         return problem, f"are together {problem}: {number(size, 3)} times the exact joint spread"
-    text = f"have the wrong dependence: jointly they vary {number(size, 3)} times as much as they should"
+    text = (
+        "have the wrong dependence: "
+        f"jointly they vary {number(size, 3)} times as much as they should"
+    )
     return "wrong dependence", text

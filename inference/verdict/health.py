@@ -30,11 +30,12 @@ class Health:
 def examine(panel: ScorePanel, law: Distribution, divergences: int | None) -> Health:
     """Look for stuck, copied, slow, disagreeing and divergent chains."""
 
-    def name(series: Array | int) -> str:
+    def name(series: np.integer) -> str:
         column = panel.columns[int(series)]
         return law.entry_name(column.variable, column.entry)
 
-    faults, doubts = [], []
+    faults: list[str] = []
+    doubts: list[str] = []
     stays = _longest_stays(panel.z)
     if stays.max() >= _LONGEST_STAY:
         faults.append(

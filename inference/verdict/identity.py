@@ -78,7 +78,8 @@ def check_model(
             gap = probe.gap(probe.position(rng, attempt), rng)
         found += [] if gap is None else [gap]
         if len(found) == _POINTS:
-            return _judged(*np.transpose(found), fit, tolerance)
+            gaps, rounding = np.transpose(found)
+            return _judged(gaps, rounding, fit, tolerance)
     message = "the parameters round to their bounds at nearly every point tried. Use compare."
     return ModelCheck("inconclusive", np.nan, message)
 

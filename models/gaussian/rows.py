@@ -65,7 +65,9 @@ def _as_table(table: Any, features: pd.Index | None) -> Any:
     if hasattr(table, "toarray"):
         raise ValueError("X is a sparse matrix. Gaussian features are dense: pass X.toarray().")
     try:
-        values = table.astype(float).filled(np.nan) if np.ma.isMA(table) else np.asarray(table)
+        values = (
+            np.ma.filled(table.astype(float), np.nan) if np.ma.isMA(table) else np.asarray(table)
+        )
     except ValueError:
         raise ValueError("The rows of X differ in length. Use NaN for a missing value.") from None
     if values.ndim == 1:

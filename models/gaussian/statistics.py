@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugacy.models.arrays import Array, outer, read_only
+from conjugacy.models.arrays import Array, read_only
+from conjugacy.models.gaussian.moments import class_moments, merged
 from conjugacy.models.gaussian.rows import Rows, read_rows
 from conjugacy.models.labels import as_column, encode, is_named, positions, spread, united
-from conjugacy.models.parallel import blocks, in_threads
+from conjugacy.models.parallel import blocks
 from conjugacy.models.wording import counted, listed, quoted
 
 MOST_CLASSES = 1_000
 MOST_FEATURES = 2_000
 MOST_SCATTER_ENTRIES = 50_000_000
-
-_CELLS_PER_CHUNK = 32_768  # stays in a core's own cache
-_CELLS_PER_TASK = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,7 @@ class GaussianStatistics:
         classes = united(self.classes, other.classes, "classes")
         refuse_oversize(len(classes), *self.means.shape[1:])
         ours, theirs = self.over(classes), other._in_order_of(self).over(classes)
-        counts, means, scatter = _merged(
+        counts, means, scatter = merged(
             (ours.counts, ours.means, ours.scatter), (theirs.counts, theirs.means, theirs.scatter)
         )
         return GaussianStatistics(
@@ -90,19 +88,6 @@ class GaussianStatistics:
         return replace(
             self, features=other.features, means=means, scatter=scatter, missing=self.missing[order]
         )
-
-
-type _Moments = tuple[Array, Array, Array]
-
-
-def _merged(first: _Moments, second: _Moments) -> _Moments:
-    """Chan's update, which never forms raw moments."""
-    (count_a, mean_a, scatter_a), (count_b, mean_b, scatter_b) = first, second
-    count = np.asarray(count_a + count_b)
-    share = np.divide(count_b, count, out=np.zeros(count.shape), where=count > 0)
-    step = mean_b - mean_a
-    between = (count_a * share)[..., None, None, None] * outer(step)
-    return count, mean_a + share[..., None, None] * step, scatter_a + scatter_b + between
 
 
 def refuse_oversize(classes: int, feature_blocks: int, block_size: int) -> None:
@@ -152,76 +137,21 @@ def summarise(table: Any, labels: Any, weights: Any, diagonal: bool) -> Gaussian
     rows = read_rows(table)
     codes, classes = read_classes(labels, rows)
     total, width = rows.values.shape
-    shape = (width, 1) if diagonal else (1, width)
-    refuse_oversize(len(classes), *shape)
+    shape = (len(classes), width, 1) if diagonal else (len(classes), 1, width)
+    refuse_oversize(*shape)
     if weights is not None:
         weights = _read_weights(weights, rows)
     missing = np.zeros(width)
     # Any NaN or infinity shows in the sums, so clean data are read only once.
-    moments = _moments(rows.values, codes, weights, (len(classes), *shape))
+    moments = class_moments(rows.values, codes, weights, shape)
     if not np.isfinite(moments[2]).all():
-        for block in blocks(total, 1 + _CELLS_PER_TASK // width):
+        for block in blocks(total, 1 + 1_000_000 // width):
             rows.refuse_infinite(block)
             empty = np.isnan(rows.values[block])
             missing += empty.sum(axis=0)
             codes[block][empty.any(axis=1)] = -1
-        moments = _moments(rows.values, codes, weights, (len(classes), *shape))
+        moments = class_moments(rows.values, codes, weights, shape)
         if not np.isfinite(moments[2]).all():
             raise ValueError("X has values beyond 1e150, whose squares overflow. Use larger units.")
     dropped = int(np.count_nonzero(codes < 0))
     return GaussianStatistics(classes, rows.features, *moments, total - dropped, dropped, missing)
-
-
-def _moments(
-    values: Array, codes: Array, weights: Array | None, shape: tuple[int, int, int]
-) -> _Moments:
-    if weights is not None:
-        codes = np.where(weights > 0, codes, -1)
-    order = np.argsort(codes, kind="stable")
-    starts = np.searchsorted(codes.take(order), np.arange(shape[0] + 1, dtype=codes.dtype))
-    size = 1 + _CELLS_PER_TASK // values.shape[1]
-    tasks = [
-        (k, order[start : min(start + size, starts[k + 1])])
-        for k in range(shape[0])
-        for start in range(starts[k], starts[k + 1], size)
-    ]
-
-    def work(task: tuple[int, Array]) -> _Moments:
-        return _moments_of_one_class(values, task[1], weights, shape[1:])
-
-    counts, means, scatter = np.zeros(shape[0]), np.zeros(shape), np.zeros((*shape, shape[-1]))
-    parts = in_threads(work, tasks) if values.size > _CELLS_PER_TASK else map(work, tasks)
-    with np.errstate(all="ignore"):
-        for part, (k, _) in zip(parts, tasks, strict=True):
-            whole = _merged((counts[k], means[k], scatter[k]), part) if counts[k] else part
-            counts[k], means[k], scatter[k] = whole
-    return counts, means, scatter
-
-
-def _moments_of_one_class(
-    values: Array, members: Array, weights: Array | None, shape: tuple[int, int]
-) -> _Moments:
-    """Sums about one of the class's own rows, so a far origin costs no digits."""
-    origin = values[members[0 if weights is None else weights[members].argmax()]].astype(float)
-    size = min(len(members), max(512, _CELLS_PER_CHUNK // values.shape[1]))
-    ones, sums, squares = np.ones(size), np.zeros(len(origin)), np.zeros((*shape, shape[1]))
-    # A flat subtraction runs as one long loop, where a broadcast one restarts at every row.
-    origins = np.tile(origin, (size, 1))
-    with np.errstate(all="ignore"):
-        for block in blocks(len(members), size):
-            chosen = members[block]
-            gathered = values.take(chosen, axis=0) if values.flags.c_contiguous else values[chosen]
-            chunk = gathered.astype(float, copy=False)
-            chunk -= origins[: len(chunk)]
-            roots = ones[: len(chunk)]
-            if weights is not None:
-                roots = np.sqrt(weights[chosen])
-                chunk *= roots[:, None]
-            sums += np.dot(roots, chunk)
-            if shape[1] == 1:
-                squares[:, 0, 0] += np.einsum("ij,ij->j", chunk, chunk)
-            else:
-                squares[0] += np.dot(chunk.T, chunk)
-        count = np.float64(len(members) if weights is None else weights[members].sum())
-        shift = (sums / count).reshape(shape)
-        return np.asarray(count), origin.reshape(shape) + shift, squares - count * outer(shift)

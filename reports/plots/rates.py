@@ -193,7 +193,10 @@ def expected_loss(
         with np.errstate(invalid="ignore"):
             y = (y - y.min()) / np.ptp(y)
         marked = np.flatnonzero(x == at)[:1].tolist()
-        style = {"color": COLOURS[i % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
+        style: dict[str, Any] = {
+            "color": COLOURS[i % len(COLOURS)],
+            "marker": MARKERS[i % len(MARKERS)],
+        }
         (line,) = ax.plot(x, y, markevery=marked, markersize=8, linewidth=2, **style)
         entries.append(
             (line, f"{name}: " + ("no minimum" if np.isnan(at) else f"least at {number(at)}"))

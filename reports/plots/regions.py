@@ -36,6 +36,7 @@ _RULES = {
     "mle": "plug-in MLE",
     "unbiased": "plug-in unbiased",
 }
+_DASHES: tuple[Any, ...] = ("-", "--")
 _MOST_POINTS, _MOST_NAMES = 3000, 12
 
 
@@ -150,7 +151,7 @@ def decision_regions(
         points = (
             (values - view.origin) @ view.axes if view.columns is None else values[:, view.columns]
         )
-        labels = np.where(pd.isna(labels), None, labels)
+        labels = np.where(pd.isna(labels), np.nan, labels)
     # A class with few rows has a vast 95% region, which would leave the rest a speck.
     extent = np.vstack([points, *contours[:, 0], *([] if len(points) else contours[:, 1])])
     low, high = np.nanmin(extent, axis=0), np.nanmax(extent, axis=0)
@@ -233,11 +234,16 @@ def _draw_regions(
         top = 1.1 * heights.max()
         for k, curve in enumerate(heights.T):
             ax.plot(axes[0], curve, color=COLOURS[k % len(COLOURS)], linewidth=2)
-    for rule, dashes in zip(rules, ("-", "--"), strict=False):
+    for rule, dashes in zip(rules, _DASHES, strict=False):
         best, expected = rule.choices(view, points)
         if rule is rules[0]:
             box = (low[0], high[0], 0 if len(axes) == 1 else low[1], top)
-            shades = {"cmap": palette, "vmin": -0.5, "vmax": palette.N - 0.5, "alpha": 0.14}
+            shades: dict[str, Any] = {
+                "cmap": palette,
+                "vmin": -0.5,
+                "vmax": palette.N - 0.5,
+                "alpha": 0.14,
+            }
             ax.imshow(
                 best.reshape(-1, steps),
                 extent=box,

@@ -45,7 +45,8 @@ def test_rates_reach_the_known_answer():
 
 def test_shares_take_counts_and_a_prior_by_name():
     found = run(
-        "shares arms.csv --category arm --count won --prior-mean A=0.25 B=0.25 C=0.25 D=0.25 --prior-strength 4 --json"
+        "shares arms.csv --category arm --count won --prior-mean A=0.25 B=0.25 C=0.25 D=0.25 "
+        "--prior-strength 4 --json"
     ).json
     assert found["ranking"]["mean"] == pytest.approx(
         {"A": 81 / 230, "B": 81 / 230, "C": 67 / 230, "D": 1 / 230}
@@ -63,7 +64,8 @@ def test_json_is_strict_repeatable_and_free_of_paths():
 
 def test_classify_and_predict_with_costs():
     found = run(
-        "classify penguins.csv --label species --loss loss.csv --save fit.json --report r.html --no-mcmc --json"
+        "classify penguins.csv --label species --loss loss.csv --save fit.json --report r.html "
+        "--no-mcmc --json"
     ).json
     assert found["leave_one_out"]["count"]["Chinstrap"]["refer"] > 0 and "MCMC was skipped" in Path(
         "r.html"

@@ -100,9 +100,8 @@ def test_two_fitting_sheets_need_a_choice():
 
 @pytest.mark.parametrize("gap", ["", "n/a", "NA", "#DIV/0!", "#N/A"])
 def test_a_missing_value_costs_one_counted_row_and_never_the_column(gap):
-    done = run(
-        f"classify {write(f'x,y,k{chr(10)}{gap},1,a{chr(10)}' + '1,2,a\n2,1,a\n3,5,b\n4,7,b\n')} --label k --json"
-    )
+    write(f"x,y,k\n{gap},1,a\n1,2,a\n2,1,a\n3,5,b\n4,7,b\n")
+    done = run("classify t.csv --label k --json")
     assert (done.json["features"], done.json["rows_left_out"]) == (["x", "y"], 1)
     assert "1 row" in done.err and "row 2, column 'x'" in done.err
 
@@ -135,7 +134,8 @@ def test_labels_that_nearly_match_or_may_be_missing_earn_a_warning():
     ("number", "option"), [("1.500", ","), ('"1,500"', "."), ("1500.000", None), ("1 500", None)]
 )
 def test_thousands_are_settled_by_an_option_or_by_the_file(number, option):
-    command = f"rates {write(f'won;tried{chr(10)}3;{number}')} --successes won --trials tried"
+    write(f"won;tried\n3;{number}")
+    command = "rates t.csv --successes won --trials tried"
     if option:
         assert re.search("row 2, column 'tried'.*--decimal", mistake(command))
         command += f" --decimal {option}"
