@@ -58,7 +58,7 @@ def write_predictions(
     out: str | os.PathLike[str],
     loss: pd.DataFrame | None,
 ) -> dict[str, Any]:
-    """Add `predicted`, `p_<class>` and, with a loss, `action`. Returns counts of what was written."""
+    """Add `predicted`, `p_<class>` and, with a loss, `action`. Returns counts of the rows."""
     kind = Path(out).suffix.lower()
     if kind not in (".csv", ".tsv", ".txt", ".parquet"):
         raise ValueError(f"{out}: predictions are written as .csv, .tsv or .parquet. Rename --out.")
