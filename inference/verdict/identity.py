@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _POINTS, _ATTEMPTS = 6, 60
+# Rounding errors in log density: small enough to stop looking, and too large to use.
+_SHARP, _BLURRED = 1e-5, 1e-3
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,11 +79,13 @@ def check_model(
         with np.errstate(all="ignore"):
             gap = probe.gap(probe.position(rng, attempt), rng)
         found += [] if gap is None else [gap]
-        if len(found) == _POINTS:
-            gaps, rounding = np.transpose(found)
-            return _judged(gaps, rounding, fit, tolerance)
-    message = "the parameters round to their bounds at nearly every point tried. Use compare."
-    return ModelCheck("inconclusive", np.nan, message)
+        if sum(rounding < _SHARP for _, rounding in found) == _POINTS:
+            break
+    if len(found) < _POINTS:
+        message = "rounding blurs the densities at nearly every point tried. Use compare."
+        return ModelCheck("inconclusive", np.nan, message)
+    gaps, rounding = np.transpose(sorted(found, key=lambda pair: pair[1])[:_POINTS])
+    return _judged(gaps, rounding, fit, tolerance)
 
 
 def _judged(gaps: Array, rounding: Array, fit: Fit, tolerance: float) -> ModelCheck:
@@ -161,7 +165,7 @@ class _Probe:
             return None
         blur = 4 * float(np.abs(shaken - exact).max())
         rounding = blur + 64 * epsilon * (abs(exact) + (abs(logp) if np.isfinite(logp) else 0))
-        if not rounding < 1e-3 or not blur < 1e-9 + max(1e-5, 1e-13 * abs(exact)):
+        if not rounding < _BLURRED:
             return None
         rows = np.concatenate(
             [

@@ -45,8 +45,14 @@ def styled[**P, R](plot: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(plot)
     def draw(*args: P.args, **kwargs: P.kwargs) -> R:
-        with mpl.rc_context(SETTINGS):
+        # Not rc_context: it would also undo the interactive mode that a notebook turns on at
+        # its first figure, and no later figure would be shown.
+        theirs = {key: mpl.rcParams[key] for key in SETTINGS}
+        mpl.rcParams.update(SETTINGS)
+        try:
             return plot(*args, **kwargs)
+        finally:
+            mpl.rcParams.update(theirs)
 
     return draw
 

@@ -38,7 +38,7 @@ def test_twins_hold_up(case):
     assert assert_passes(cj.sample(fit, progress=False), fit).divergences == 0
 
 
-@pytest.mark.parametrize("case", [case for case in HARD if case != "classes of 1 and 5 rows"])
+@pytest.mark.parametrize("case", HARD)
 def test_twins_satisfy_bayes_identity(case):
     fit = HARD[case]()
     assert cj.check_model(fit.to_pymc(), fit).verdict == "pass"
