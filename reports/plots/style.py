@@ -15,7 +15,8 @@ MARKERS = "osD^vP*X<>p"
 SIZE = (6.6, 4.2)
 LAWS: dict[str, dict[str, Any]] = {
     "prior": {"color": GREY, "linestyle": ":"},
-    "likelihood": {"color": ORANGE, "linestyle": "--"},
+    # On top, since under a flat prior the posterior would hide it.
+    "likelihood": {"color": ORANGE, "linestyle": "--", "zorder": 2.1},
     "posterior": {"color": BLUE, "linestyle": "-"},
 }
 ESTIMATES: dict[str, dict[str, Any]] = {
