@@ -40,7 +40,7 @@ def textbook(X, y):
             chol = pm.LKJCholeskyCov(f"chol{k}", n=4, eta=2, sd_dist=spread, compute_corr=False)
             mu = pm.Normal(f"mu{k}", X.mean(axis=0), 5)
             rows = pm.Data(f"rows{k}", X[y == k])
-            pm.MvNormal(f"x{k}", mu, chol=pm.expand_packed_triangular(4, chol), observed=rows)
+            pm.MvNormal(f"x{k}", mu, chol=pm.math.expand_packed_triangular(4, chol), observed=rows)
     return nutpie.compile_pymc_model(model, freeze_model=False)
 
 
@@ -52,14 +52,17 @@ def efficiency(X, y):
     )
     iris = cj.GaussianClasses().fit(X, y)
     cj.sample(iris, progress=False)
-    for rows, labels in ((X, y), iris.simulate(15_000)):
-        rows = np.asarray(rows)
-        draws, seconds = timed(cj.sample, cj.GaussianClasses().fit(rows, labels), progress=False)
-        ours = least_ess(draws, ["pi", "mu", "Sigma"]) / seconds
+    for rows, labels, runs in ((X, y, 7), (*iris.simulate(15_000), 1)):
+        rows, rates = np.asarray(rows), []
+        fit = cj.GaussianClasses().fit(rows, labels)
         model = compiled.with_data(**{f"rows{k}": rows[labels == k] for k in range(3)})
-        draws, seconds = timed(nutpie.sample, model, chains=4, tune=400, seed=1, progress_bar=False)
-        theirs = least_ess(draws, names) / seconds
-        print(f"| {len(rows):,} | {ours:,.0f} | {theirs:,.1f} | {ours / theirs:,.0f} |", flush=True)
+        for seed in range(1, runs + 1):
+            draws, seconds = timed(cj.sample, fit, seed, progress=False)
+            ours = least_ess(draws, ["pi", "mu", "Sigma"]) / seconds
+            draws, seconds = timed(nutpie.sample, model, chains=4, seed=seed, progress_bar=False)
+            rates.append((ours, least_ess(draws, names) / seconds))
+        ours, theirs = np.median(rates, axis=0)
+        print(f"| {len(rows):,} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:,.1f} |", flush=True)
 
 
 def first_verdict(X, y):
@@ -93,7 +96,7 @@ def cost_of_compare(X, y):
     }
     print("\n| Model | sample, s | compare, s | Ratio | Verdict |\n|---|---|---|---|---|")
     for name, fit in fits.items():
-        cj.sample(fit, draws=1, tune=1, progress=False)
+        cj.sample(fit, draws=4, tune=1, progress=False)
         draws, sampling = timed(cj.sample, fit, progress=False)
         comparison, comparing = timed(cj.compare, draws, fit)
         print(

@@ -26,7 +26,7 @@ def sample(
     *,
     draws: int = 1000,
     chains: int = 4,
-    tune: int = 400,
+    tune: int = 300,
     target_accept: float = 0.9,
     rows: Any = None,
     progress: bool = True,

@@ -43,7 +43,7 @@ def _log_density(size: Any, position: Any, gradient: Any, logp: Any, packed: Any
         value[FIRST_INPUT + i] = position[i]
 
     for run in range(runs):
-        code, first, last = words[codes + run], words[ends + run], words[ends + run + 1]
+        code, first, last = np.int64(words[codes + run]), words[ends + run], words[ends + run + 1]
         if code == PRODUCT:
             for j in range(first, last):
                 value[step[j, 0]] += value[step[j, 1]] * value[step[j, 2]]
@@ -64,16 +64,20 @@ def _log_density(size: Any, position: Any, gradient: Any, logp: Any, packed: Any
 
     pull[result] = 1.0
     for run in range(runs - 1, -1, -1):
-        code, first, last = words[codes + run], words[ends + run], words[ends + run + 1]
-        for back in range(last - first):
-            j = last - back - np.uint64(1)
-            out, a, b = step[j, 0], step[j, 1], step[j, 2]
-            weight = pull[out]
-            if code == PRODUCT:
+        code, first, last = np.int64(words[codes + run]), words[ends + run], words[ends + run + 1]
+        if code == PRODUCT:
+            for back in range(last - first):
+                j = last - back - np.uint64(1)
+                out, a, b = step[j, 0], step[j, 1], step[j, 2]
+                weight = pull[out]
                 pull[a] += weight * value[b]
-                if b >= FIRST_INPUT:
+                if b >= np.uint64(FIRST_INPUT):
                     pull[b] += weight * value[a]
-            elif code == EXP:
+            continue
+        for j in range(first, last):
+            out, a = step[j, 0], step[j, 1]
+            weight = pull[out]
+            if code == EXP:
                 pull[a] += weight * value[out]
             elif code == LOG:
                 pull[a] += weight / value[a]

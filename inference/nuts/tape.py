@@ -73,6 +73,7 @@ class Tape:
         self.start = [np.array([0.0, 1.0, -1.0]), np.zeros(inputs)]
         self.runs: list[tuple[int, Array]] = []
         self._slots, self._steps = FIRST_INPUT + inputs, 0
+        self._seen: dict[tuple[Any, ...], Array] = {}
 
     def record(self, node: Any, inputs: Sequence[Any]) -> list[Any]:
         """One node of `evaluate`. Whatever depends on the data alone is computed now."""
@@ -138,7 +139,15 @@ class Tape:
         if isinstance(value, Slots):
             return value.numbers
         values = np.asarray(value, dtype=float)
-        return np.where(values == 0, ZERO, self._new(values))
+        slots, _ = self._once("constant", [values], values)
+        return np.where(values == 0, ZERO, slots)
+
+    def _once(self, kind: Any, operands: Sequence[Any], start: Array) -> tuple[Array, bool]:
+        """Slots for a result, and whether they are new: PyMC's graphs repeat many parts."""
+        key = (kind, *((np.shape(x), np.asarray(x).tobytes()) for x in operands))
+        if new := key not in self._seen:
+            self._seen[key] = self._new(start)
+        return self._seen[key], new
 
     def _new(self, values: Array) -> Array:
         self.start.append(values.ravel())
@@ -154,16 +163,21 @@ class Tape:
         self._steps += len(steps)
         if self._steps > MOST_STEPS:
             raise UnrecordableError("size")
+        # A short run costs more to start than to do. Only products may depend on their own run.
+        if code == PRODUCT and self.runs and self.runs[-1][0] == PRODUCT:
+            steps = np.concatenate([self.runs.pop()[1], steps])
         self.runs.append((code, steps))
 
     def _apply(self, code: int, a: Array) -> Array:
-        out = self._new(np.zeros(a.shape))
-        self._emit(code, out, a, ONE)
+        out, new = self._once(code, [a], np.zeros(a.shape))
+        if new:
+            self._emit(code, out, a, ONE)
         return out
 
     def _total(self, *products: tuple[Array, Array | int]) -> Array:
-        out = self._new(np.zeros(np.broadcast(*(x for pair in products for x in pair)).shape))
-        for a, b in products:
+        operands = [x for pair in products for x in pair]
+        out, new = self._once(PRODUCT, operands, np.zeros(np.broadcast(*operands).shape))
+        for a, b in products if new else ():
             self._emit(PRODUCT, out, a, b)
         return out
 
