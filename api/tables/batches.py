@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -66,8 +67,8 @@ class Table:
 
 
 def plain_name(name: str) -> str:
-    """A column's name without case, spaces or underscores."""
-    return re.sub(r"[\s_\u200b\ufeff]+", "", name).casefold()
+    """A column's name without case, spaces or underscores, and with each accent stored one way."""
+    return re.sub(r"[\s_\u200b\ufeff]+", "", normalize("NFC", name)).casefold()
 
 
 def matches(name: str, names: Sequence[str]) -> list[int]:

@@ -41,7 +41,12 @@ def _numeric_columns(
                 "unnamed" if not name else "empty in the first rows" if np.isnan(share) else "text"
             )
             skipped.setdefault(cause, []).append(name or f"column {j + 1}")
-            if name and share > 0:
+            if name and reader.has_units(batch.columns[j]):
+                warn(
+                    f"{table.path}: column {quoted(name)} has units in its cells, and is not "
+                    "used. To use it, leave only the numbers."
+                )
+            elif name and share > 0:
                 warn(
                     f"{table.path}: column {quoted(name)} mixes text and numbers, and is not used. "
                     "To use it, name it with --features."

@@ -20,6 +20,7 @@ _OTHER = {".": ",", ",": "."}
 _SPACERS = " '’\u00a0\u202f"
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _LOOKS_NUMERIC = rf"^[-+−($€£¥ ]*[.,]?\d[\d.,{_SPACERS}]*([eE][-+]?\d+)?[)%$€£ ]*$"
+_WITH_UNIT = r"^[-+−]?\d[\d.,]*\s*[\pL°][\pL°/²³.]{0,7}$"
 
 
 def _pattern(mark: str) -> str:
@@ -53,11 +54,16 @@ class NumberReader:
 
     def numeric_share(self, column: Any) -> float:
         """The share of a column's values that look like numbers, or NaN if it has none."""
-        if is_number_type(column):
-            return 1.0
+        return 1.0 if is_number_type(column) else self._share(column, _LOOKS_NUMERIC)
+
+    def has_units(self, column: Any) -> bool:
+        """Whether most of a column's values are a number and a unit, such as '39 mm'."""
+        return self._share(column, _WITH_UNIT) >= 0.5
+
+    def _share(self, column: Any, pattern: str) -> float:
         if column.type != pa.string():
             return 0.0
-        share = pc.mean(pc.match_substring_regex(tidy_text(column, self._missing), _LOOKS_NUMERIC))
+        share = pc.mean(pc.match_substring_regex(tidy_text(column, self._missing), pattern))
         return float(share.as_py()) if share.is_valid else np.nan
 
     def read(self, batch: Batch, columns: Sequence[int], counts: bool = False) -> Array:

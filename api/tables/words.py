@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,11 @@ _OUTCOMES = dict.fromkeys(("1", "true", "yes", "y", "t"), 1) | dict.fromkeys(
     ("0", "false", "no", "n", "f"), 0
 )
 _ID_ADVICE = "Is it an ID or a measurement? Choose a column whose values repeat."
+
+
+def _as_label(text: str) -> str:
+    # Some systems store an accent apart from its letter, which looks the same.
+    return normalize("NFC", text.strip())
 
 
 def _coded(table: Table, batch: Batch, j: int, code_of: Callable[[str], int]) -> Array:
@@ -63,10 +69,11 @@ class LabelReader:
         return _coded(self._table, batch, self.column, self._code)
 
     def _code(self, text: str) -> int:
-        label = text.strip()
+        label = _as_label(text)
         if label.lower() in self._missing:
             return -1
-        self._spellings["".join(label.split()).casefold()][text] = None
+        likeness = "".join(normalize("NFKC", label).split()).casefold()
+        self._spellings[likeness][normalize("NFC", text)] = None
         code = self._codes.setdefault(label, len(self._codes))
         if code >= self._most:
             raise ValueError(
@@ -92,7 +99,7 @@ class LabelReader:
         whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts)
         if known is None:
             return pd.Index([int(text) for text in texts] if whole else texts)
-        spelled = {str(label): label for label in known}
+        spelled = {normalize("NFC", str(label)): label for label in known}
         as_number = whole and known.dtype.kind in "iuf"
         return pd.Index([spelled.get(text, int(text) if as_number else text) for text in texts])
 
@@ -102,9 +109,11 @@ class LabelReader:
             outcome = (
                 "count as one" if merged else "are kept apart; if they are one, spell them alike"
             )
+            typed = all(text == normalize("NFKC", text) for text in spellings)
+            how = "case or spaces" if typed else "case, spaces or the form of a character"
             warn(
-                f"{self._where}: "
-                f"the labels {listed(spellings)} differ only in case or spaces, and {outcome}."
+                f"{self._where}: the labels {listed(spellings)} differ only in {how}, "
+                f"and {outcome}."
             )
         for label in self._codes:
             if label.lower() in ("na", "n/a", "nan", "null"):
@@ -124,7 +133,7 @@ class OutcomeReader:
 
     def __init__(self, table: Table, name: str, options: ReadOptions, success: str | None) -> None:
         self._table, self._column = table, table.find(name)
-        self._success = None if success is None else success.strip().casefold()
+        self._success = None if success is None else _as_label(success).casefold()
         self._missing = {word.strip().lower() for word in (*NO_VALUE, *options.missing)}
         self._failures: dict[str, Any] = {}
         self._succeeded = False
@@ -134,7 +143,7 @@ class OutcomeReader:
         return _coded(self._table, batch, self._column, self._code)
 
     def _code(self, text: str) -> int:
-        word = text.strip().casefold()
+        word = _as_label(text).casefold()
         if word == self._success:
             self._succeeded = True
             return 1

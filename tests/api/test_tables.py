@@ -130,6 +130,22 @@ def test_labels_that_nearly_match_or_may_be_missing_earn_a_warning():
     assert run("shares t.csv --category k --missing NA --json").json["rows_left_out"] == 1
 
 
+def test_an_accent_stored_apart_from_its_letter_is_the_same_label(clean):
+    assert results(write(CLEAN.replace("Zürich", "Zu\u0308rich", 1))) == clean
+
+
+def test_labels_that_only_look_alike_earn_a_warning():
+    write("k\nA\nA\n\uff21\nB\n")
+    done = run("shares t.csv --category k --json")
+    assert len(done.json["data"]) == 3 and "the form of a character" in done.err
+
+
+def test_a_column_of_numbers_with_units_is_not_skipped_in_silence():
+    write("x,y,k\n1,39 mm,a\n2,41mm,a\n3,4.5 cm,b\n5,50 mm,b\n")
+    done = run("classify t.csv --label k --json")
+    assert done.json["features"] == ["x"] and "'y' has units" in done.err
+
+
 @pytest.mark.parametrize(
     ("number", "option"), [("1.500", ","), ('"1,500"', "."), ("1500.000", None), ("1 500", None)]
 )
