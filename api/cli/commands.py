@@ -27,7 +27,8 @@ from conjugacy.reports.summary import Question, estimates_panel, estimates_table
 from conjugacy.tables.batches import Batch, ReadOptions, Table
 from conjugacy.tables.counting import Reading, read_rates, read_shares
 from conjugacy.tables.formats import open_table
-from conjugacy.tables.measurements import read_classes, read_loss_file
+from conjugacy.tables.loss_file import read_loss_file
+from conjugacy.tables.measurements import read_classes
 
 _PRIOR_OPTIONS = (
     "alpha",
@@ -120,7 +121,7 @@ def classify(args: Namespace) -> int:
     )
     reading = _read(args, [args.label, *(features or [])], read)
     fit = _fit(args, model, earlier, reading)
-    loss = None if args.loss is None else read_loss_file(args.loss, fit.classes)
+    loss = None if args.loss is None else read_loss_file(args.loss, fit.classes, args.decimal)
     if reading.rows is None:
         reading.notes.append(
             "The file is too large to keep its rows, so there is no leave-one-out check."
@@ -138,7 +139,7 @@ def predict(args: Namespace) -> int:
 
     _guard_outputs(args)
     fit = _load(args.fit, "classify")
-    loss = None if args.loss is None else read_loss_file(args.loss, fit.classes)
+    loss = None if args.loss is None else read_loss_file(args.loss, fit.classes, args.decimal)
     written = _read(
         args, list(fit.features), partial(write_predictions, fit, out=args.out, loss=loss)
     )

@@ -1,6 +1,5 @@
-"""The statistics of labelled measurements, from a table of any length; and a loss matrix."""
+"""The statistics of labelled measurements, from a table of any length."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjugacy.inference.decisions import read_loss
 from conjugacy.models import GaussianClasses
 from conjugacy.models.errors import warn
 from conjugacy.models.gaussian.statistics import MOST_CLASSES
@@ -17,7 +15,6 @@ from conjugacy.models.labels import as_labels
 from conjugacy.models.wording import listed, quoted
 from conjugacy.tables.batches import Batch, ReadOptions, Table, plain_name
 from conjugacy.tables.counting import Losses, Reading
-from conjugacy.tables.formats import open_table
 from conjugacy.tables.numbers import NumberReader
 from conjugacy.tables.words import LabelReader
 
@@ -123,31 +120,3 @@ def read_classes(
             np.append(names.to_numpy(dtype=object), [None])[codes],
         )
     return reading
-
-
-def read_loss_file(path: str | os.PathLike[str], classes: pd.Index) -> pd.DataFrame:
-    """A table whose first column names the true classes, and whose header names the actions."""
-    options = ReadOptions()
-    table = open_table(path, [], options)
-    reader, actions = NumberReader(table, options), list(range(1, len(table.names)))
-    truths: list[str] = []
-    costs = [np.empty((0, len(actions)))]
-    for batch in table.batches():
-        truths += [str(cell).strip() for cell in batch.columns[0].to_pylist()]
-        costs.append(reader.read(batch, actions))
-        for row, column in np.argwhere(np.isnan(costs[-1]))[:1]:
-            raise table.error(
-                batch.rows[row], column + 1, "the loss is missing. Give a number, such as 0."
-            )
-    # As with column names, letter case and spaces do not matter where only one class fits.
-    plain = [plain_name(str(label)) for label in classes]
-    loose = {key: label for key, label in zip(plain, classes, strict=True) if plain.count(key) == 1}
-    rows, columns = (
-        [loose.get(plain_name(name), name) for name in names] for names in (truths, table.names[1:])
-    )
-    try:
-        return read_loss(pd.DataFrame(np.concatenate(costs), rows, columns), classes)
-    except ValueError as error:
-        raise ValueError(
-            f"{path}: {error} The first column names the truth, and the header the actions."
-        ) from None

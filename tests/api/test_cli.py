@@ -142,6 +142,29 @@ def test_a_mistake_gets_one_line(command, expected):
     assert expected in mistake(command)
 
 
+def test_the_decimal_option_settles_a_loss_file_too():
+    command = "classify penguins.csv --label species --json --loss costs.csv"
+    costs = "truth;keep;refer\nAdelie;0;1\nChinstrap;{};1\nGentoo;0;1\n"
+    Path("costs.csv").write_text(costs.format("2.5"))
+    expected = run(command).json
+    Path("costs.csv").write_text(costs.format("2.500"))
+    assert "--decimal" in mistake(command)
+    assert run(f"{command} --decimal .").json == expected
+
+
+@pytest.mark.parametrize(
+    ("costs", "expected"),
+    [
+        ("keep,truth\n0,Adelie\n1,Chinstrap\n1,Gentoo\n", "column 'truth': this column holds text"),
+        ("truth,keep\nAdelie,0\nChinstrap,low\nGentoo,1\n", "change the loss file itself"),
+        ("truth,keep\n", "no rows"),
+    ],
+)
+def test_a_bad_loss_file_gets_a_remedy_that_applies_to_it(costs, expected):
+    Path("costs.csv").write_text(costs)
+    assert expected in mistake("classify penguins.csv --label species --loss costs.csv")
+
+
 @pytest.mark.parametrize("command", ["demo", "rates", "shares", "classify", "predict", "check"])
 def test_help_has_examples(command):
     assert f"examples:\n  conjugacy {command}" in run(f"{command} --help").out

@@ -1,0 +1,58 @@
+"""A loss matrix from a small table."""
+
+import os
+import re
+
+import numpy as np
+import pandas as pd
+
+from conjugacy.inference.decisions import read_loss
+from conjugacy.tables.batches import ReadOptions, plain_name
+from conjugacy.tables.formats import open_table
+from conjugacy.tables.numbers import NumberReader
+
+_LAYOUT = "The first column names the truth, and the header the actions."
+
+
+def _cells(path: str | os.PathLike[str], decimal: str | None) -> pd.DataFrame:
+    options = ReadOptions(decimal=decimal)
+    table = open_table(path, [], options)
+    reader, actions = NumberReader(table, options), list(range(1, len(table.names)))
+    truths: list[str] = []
+    costs = [np.empty((0, len(actions)))]
+    for batch in table.batches():
+        for j in actions:
+            if reader.numeric_share(batch.columns[j]) == 0:
+                problem = f"this column holds text, not losses. Move or remove it. {_LAYOUT}"
+                raise table.error(batch.rows[0], j, problem)
+        truths += [str(cell).strip() for cell in batch.columns[0].to_pylist()]
+        costs.append(reader.read(batch, actions))
+        for row, column in np.argwhere(np.isnan(costs[-1]))[:1]:
+            raise table.error(
+                batch.rows[row], column + 1, "the loss is missing. Give a number, such as 0."
+            )
+    if not truths:
+        raise ValueError(f"{path}: there are no rows below the header. Give one row per class.")
+    return pd.DataFrame(np.concatenate(costs), truths, table.names[1:])
+
+
+def read_loss_file(
+    path: str | os.PathLike[str], classes: pd.Index, decimal: str | None
+) -> pd.DataFrame:
+    """A table whose first column names the true classes, and whose header names the actions."""
+    try:
+        cells = _cells(path, decimal)
+    except ValueError as error:
+        if not re.search("--(encoding|delimiter|header-row|sheet|missing)", str(error)):
+            raise
+        raise ValueError(
+            f"{error} That option holds for the data alone, so change the loss file itself."
+        ) from None
+    # As with column names, letter case and spaces do not matter where only one class fits.
+    plain = [plain_name(str(label)) for label in classes]
+    loose = {key: label for key, label in zip(plain, classes, strict=True) if plain.count(key) == 1}
+    rows, columns = ([loose.get(plain_name(name), name) for name in names] for names in cells.axes)
+    try:
+        return read_loss(pd.DataFrame(cells.to_numpy(), rows, columns), classes)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error} {_LAYOUT}") from None
