@@ -72,7 +72,7 @@ class LabelReader:
         label = _as_label(text)
         if label.lower() in self._missing:
             return -1
-        likeness = "".join(normalize("NFKC", label).split()).casefold()
+        likeness = "".join(normalize("NFKC", label).split()).casefold().rstrip(".")
         self._spellings[likeness][normalize("NFC", text)] = None
         code = self._codes.setdefault(label, len(self._codes))
         if code >= self._most:
@@ -109,8 +109,8 @@ class LabelReader:
             outcome = (
                 "count as one" if merged else "are kept apart; if they are one, spell them alike"
             )
-            typed = all(text == normalize("NFKC", text) for text in spellings)
-            how = "case or spaces" if typed else "case, spaces or the form of a character"
+            plain = len({"".join(text.split()).casefold() for text in spellings}) == 1
+            how = "case or spaces" if plain else "a final full stop or the form of a character"
             warn(
                 f"{self._where}: the labels {listed(spellings)} differ only in {how}, "
                 f"and {outcome}."

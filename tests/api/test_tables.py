@@ -134,8 +134,9 @@ def test_an_accent_stored_apart_from_its_letter_is_the_same_label(clean):
     assert results(write(CLEAN.replace("Zürich", "Zu\u0308rich", 1))) == clean
 
 
-def test_labels_that_only_look_alike_earn_a_warning():
-    write("k\nA\nA\n\uff21\nB\n")
+@pytest.mark.parametrize("other", ["\uff21", "A."])
+def test_labels_that_only_look_alike_earn_a_warning(other):
+    write(f"k\nA\nA\n{other}\nB\n")
     done = run("shares t.csv --category k --json")
     assert len(done.json["data"]) == 3 and "the form of a character" in done.err
 
