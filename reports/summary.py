@@ -206,8 +206,12 @@ def _classes(fit: GaussianClassesFit, question: Question) -> Story:
             "Its accuracy was not measured, as that needs the rows.",
         ]
         return told
+    if not isinstance(question.rows, tuple | list) or len(question.rows) != 2:
+        raise ValueError("The rows of a classifier are a pair: give rows=(X, y).")
     X, y = question.rows
-    probabilities = fit.leave_one_out(X, y)
+    _, blocks, size = fit.statistics.means.shape
+    affordable = fit.counts.sum() * blocks * size**3 <= 4e9
+    probabilities = fit.leave_one_out(X, y, retune=fit._prior_remembers_rows and affordable)
     _, codes, kept = fit._own_rows(X, y)
     truth, held_out = fit.classes[codes[kept]].to_numpy(), probabilities[kept]
     right = int((held_out.to_numpy().argmax(axis=1) == codes[kept]).sum())

@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 
 from conjugacy.models.arrays import Array
 from conjugacy.models.counts import Labelled, matched, read_numbers
-from conjugacy.models.errors import UndefinedError
+from conjugacy.models.errors import UndefinedError, warn
 from conjugacy.models.gaussian.densities import Densities
 from conjugacy.models.gaussian.discriminants import discriminant_axes
 from conjugacy.models.gaussian.fitted import GaussianFit
@@ -118,12 +118,15 @@ class GaussianClassesFit(GaussianFit):
         )
         return Boundary(first, second, self.features, quadratic, linear, constant)
 
-    def leave_one_out(self, X: Any, y: Any) -> pd.DataFrame:
+    def leave_one_out(self, X: Any, y: Any, *, retune: bool = False) -> pd.DataFrame:
         """Each fitted row's class probabilities given all other rows: exact, without refitting.
 
         X and y are the fitted data. The prior is held fixed; for the default prior that means its
         tuned settings, while the row does leave the covariance that other classes borrow. A row
         that the fit left out is predicted as a new one.
+
+        With very few rows for the features, the tuned settings remember each row, and a warning
+        says so. `retune=True` tunes the default prior again without each row, which costs N fits.
 
         >>> import conjugacy as cj
         >>> X, y = [0, 1, 2, 5, 6, 7], list("aaabbb")
@@ -131,21 +134,45 @@ class GaussianClassesFit(GaussianFit):
         ['a', 'a', 'a', 'b', 'b', 'b']
         """
         rows, codes, kept = self._own_rows(X, y)
-        used, law = self._used("bayes"), self.posterior
         result = np.empty((len(kept), len(self.classes)))
         result[~kept] = self.predict_proba(rows.values[~kept])
-        joint = np.log(law.shares.alpha - (codes[kept, None] == np.arange(len(self.classes))))
+        if retune and self.prior_is_tuned and kept.sum() > 1:
+            result[kept] = self._refitted(rows.values[kept], self.classes[codes[kept]])
+            how = "with the prior tuned again without it."
+        else:
+            result[kept] = self._downdated(rows.values[kept], codes[kept])
+            held = "prior's tuned settings" if self.prior_is_tuned else "prior"
+            how = f"with the {held} held fixed."
+            if self._prior_remembers_rows:
+                caution = "With so few rows for the features, that flatters the result."
+                how += f" {caution}"
+                warn(f"The {held} have seen each row. {caution} Pass retune=True to avoid it.")
+        table = self._table_of(result.T, rows.index)
+        table.attrs["note"] = f"Each row is predicted from the others, {how}"
+        return table
+
+    @property
+    def _prior_remembers_rows(self) -> bool:
+        """On pure noise, fixed settings begin to beat chance at about this many features."""
+        rows = self.counts.sum()
+        return bool(self.prior_is_tuned and 1 < rows**2 < 10 * self._used("bayes").sum())
+
+    def _downdated(self, values: Array, codes: Array) -> Array:
+        used, law = self._used("bayes"), self.posterior
+        joint = np.log(law.shares.alpha - (codes[:, None] == np.arange(len(self.classes))))
         if used.any():
             borrowed = np.zeros(1) if self._tuning is None else self._tuning.borrowed
-            values = rows.values[kept][:, used]
-            joint += held_out_log_densities(
-                law.kernel.marginal(used), borrowed, values, codes[kept]
-            )
-        result[kept] = softmax(joint, axis=1)
-        table = self._table_of(result.T, rows.index)
-        held = "prior" if self._tuning is None else "prior's tuned settings"
-        table.attrs["note"] = f"Each row is predicted from the others, with the {held} held fixed."
-        return table
+            kernel = law.kernel.marginal(used)
+            joint += held_out_log_densities(kernel, borrowed, values[:, used], codes)
+        return np.asarray(softmax(joint, axis=1))
+
+    def _refitted(self, values: Array, labels: pd.Index) -> Array:
+        result = np.empty((len(values), len(self.classes)))
+        for i, row in enumerate(values):
+            others = self.model.statistics(np.delete(values, i, axis=0), labels.delete(i))
+            fit = self.model.from_statistics(others.over(self.classes))
+            result[i] = fit.predict_proba(row[None]).iloc[0]
+        return result
 
     def transform(self, X: Any) -> pd.DataFrame:
         """Fisher's discriminant coordinates, shape (N, min(K − 1, d)), best separating first.

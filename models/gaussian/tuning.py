@@ -18,7 +18,7 @@ from conjugacy.models.wording import listed
 _SHRINKAGE_GRID = np.geomspace(0.01, 100, 31)
 _POOLING_GRID = np.geomspace(0.1, 300, 31)
 _KAPPA_STEPS = np.linspace(0, 1, 16)
-_LARGEST_KAPPA = 3.0
+_LARGEST_KAPPA = 10.0
 # Evidence judges the training rows. New rows stray further, and twice the shrinkage suits them.
 _CAUTION = 2.0
 
@@ -58,18 +58,19 @@ def tune(statistics: GaussianStatistics, shared: bool) -> Tuning:
     kappa, shrinkage, pooling = 1.0, 1.0, None if shared else 1.0
     if size:
         within = standardised(statistics.scatter.sum(axis=0, keepdims=True))
-        farthest = float(((offsets * unit) ** 2).max())
-        kappa, shrinkage = _tune_shared(within, standardised(outer(offsets)), counts, farthest)
+        scaled_offsets = of_features(offsets * unit, statistics.scatter[:0], varying.ravel())[0]
+        kappa, shrinkage = _tune_shared(within, scaled_offsets, counts)
     spread = spread_about(statistics, centre, kappa)
     size = max(size, 1)
     floor = (shrinkage * variances)[..., None] * np.eye(variances.shape[-1])
     df, borrowed, scale = np.array([shrinkage]), np.zeros(1), floor[None]
     if not shared:
         others = shrinkage + sum_of_others(counts)
-        if varying.any():
-            pooling = _tune_pooling(standardised(spread), counts, shrinkage)
-        df, borrowed = _borrowing(others, np.asarray(pooling), size)
         elsewhere = np.moveaxis(sum_of_others(np.moveaxis(spread, 0, -1)), -1, 0)
+        if varying.any():
+            own = standardised(statistics.scatter)
+            pooling = _tune_pooling(own, standardised(elsewhere), counts, shrinkage)
+        df, borrowed = _borrowing(others, np.asarray(pooling), size)
         scale = (floor + elsewhere) * borrowed[:, None, None, None]
     means = np.broadcast_to(centre, statistics.means.shape)
     prior = Kernel(means, np.full(len(counts), kappa), df + (variances.shape[-1] - 1), scale)
@@ -108,21 +109,27 @@ def _weighted(grid: Array, log_evidence: Array) -> float:
     return float(np.exp((weights * np.log(grid)).sum() / weights.sum()))
 
 
-def _tune_shared(
-    within: Array, between: Array, counts: Array, farthest: float
-) -> tuple[float, float]:
-    """κ and the shrinkage g, by the evidence of one covariance ~ InverseWishart(p − 1 + g, g I)."""
+def _tune_shared(within: Array, offsets: Array, counts: Array) -> tuple[float, float]:
+    """κ and the shrinkage g, by the evidence of one covariance ~ InverseWishart(p − 1 + g, g I).
+
+    The grand mean is integrated out, which costs one row. Held fixed, it would put each row in the
+    span of the others, and with many features the evidence would grow without bound as g → 0.
+    """
     blocks, size = within.shape[1:3]
-    total, g = counts.sum(), _SHRINKAGE_GRID
-    least = 0.1 / max(farthest, 100.0)
+    rows, g = max(counts.sum() - 1, 0), _SHRINKAGE_GRID
+    least = 0.1 / max(float((offsets**2).max()), 100.0)
     kappas = (least * (_LARGEST_KAPPA / least) ** _KAPPA_STEPS)[:, None]
-    spreads = within + np.tensordot(kappas * counts / (kappas + counts), between, axes=1)
+    weights = kappas * counts / (kappas + counts)
+    centres = np.tensordot(weights / weights.sum(axis=-1, keepdims=True), offsets, axes=1)
+    apart = np.moveaxis((offsets - centres[:, None]) * np.sqrt(weights)[..., None, None], 1, -1)
+    spreads = within + apart @ apart.mT
     roots = np.maximum(np.linalg.eigvalsh(spreads), 0).reshape(len(kappas), 1, -1)
     growth = np.log1p(roots / g[:, None]).sum(axis=-1)
+    means = np.log1p(counts / kappas).sum(axis=-1) + np.log(weights.sum(axis=-1))
     log_evidence = (
-        blocks * _log_gamma_ratio(g, total, size)
-        - (size - 1 + g + total) / 2 * growth
-        - blocks * size / 2 * (total * np.log(g) + np.log1p(counts / kappas).sum(-1)[:, None])
+        blocks * _log_gamma_ratio(g, rows, size)
+        - (size - 1 + g + rows) / 2 * growth
+        - blocks * size / 2 * (rows * np.log(g) + means[:, None])
     )
     return _weighted(kappas, log_evidence), _CAUTION * _weighted(g, log_evidence)
 
@@ -133,16 +140,21 @@ def _borrowing(others: Array, pooling: Array, size: int) -> tuple[Array, Array]:
     return worth, (worth + size - 1) / (others + size - 1)
 
 
-def _tune_pooling(spread: Array, counts: Array, shrinkage: float) -> float:
-    """The pooling h, by the evidence of each class under a prior centred on the others."""
-    blocks, size = spread.shape[1:3]
-    whiten = inverse_factor(np.linalg.cholesky(spread.sum(axis=0) + shrinkage * np.eye(size)))
-    own = np.clip(np.linalg.eigvalsh(whiten @ spread @ whiten.mT), 0, 1 - 1e-15)
-    ratios = (own / (1 - own)).reshape(len(counts), -1)
+def _tune_pooling(scatter: Array, elsewhere: Array, counts: Array, shrinkage: float) -> float:
+    """The pooling h, by the evidence of each class's scatter under a prior centred on the others.
+
+    Its mean is left out, since the others' offsets from the grand mean give it away.
+    """
+    blocks, size = scatter.shape[1:3]
+    whiten = inverse_factor(np.linalg.cholesky(elsewhere + shrinkage * np.eye(size)))
+    ratios = np.maximum(np.linalg.eigvalsh(whiten @ scatter @ whiten.mT), 0).reshape(
+        len(counts), -1
+    )
+    rows = np.maximum(counts - 1, 0)
     worth, weight = _borrowing(shrinkage + sum_of_others(counts), _POOLING_GRID[:, None], size)
     log_evidence = (
-        blocks * _log_gamma_ratio(worth, counts, size)
-        - (size - 1 + worth + counts) / 2 * np.log1p(ratios / weight[..., None]).sum(axis=-1)
-        - blocks * size / 2 * counts * np.log(weight)
+        blocks * _log_gamma_ratio(worth, rows, size)
+        - (size - 1 + worth + rows) / 2 * np.log1p(ratios / weight[..., None]).sum(axis=-1)
+        - blocks * size / 2 * rows * np.log(weight)
     )
     return _weighted(_POOLING_GRID, log_evidence.sum(axis=-1))

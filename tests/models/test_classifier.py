@@ -121,6 +121,7 @@ def test_a_constant_column_changes_nothing(kind, constant):
         "all equal",
     ],
 )
+@pytest.mark.filterwarnings("ignore:The prior's tuned settings have seen")
 def test_degenerate_data_give_finite_probabilities(kind, X, y):
     fit = cj.GaussianClasses(kind).fit(X, y)
     assert_allclose(fit.predict_proba(X + 0.01).sum(axis=1, skipna=False), 1)
@@ -188,3 +189,28 @@ def test_the_default_beats_shrinkage_lda_on_five_rows_a_class(load):
     peer = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto").fit(X[train], y[train])
     ours = probabilities("full", X[train], y[train], X[test])
     assert log_loss(y[test], ours) < log_loss(y[test], peer.predict_proba(X[test]))
+
+
+@kinds
+@pytest.mark.parametrize(("sizes", "width"), [((3, 5), 50), ((8, 10), 300)])
+def test_unequal_classes_are_told_apart_with_far_more_features_than_rows(kind, sizes, width):
+    rng, y, truth = np.random.default_rng(0), np.repeat([0, 1], sizes), np.repeat([0, 1], 200)
+    X, new = (rng.normal(size=(len(k), width)) + 2 * k[:, None] for k in (y, truth))
+    assert log_loss(truth, cj.GaussianClasses(kind).fit(X, y).predict_proba(new)) < 0.01
+
+
+def test_leave_one_out_warns_where_the_tuned_prior_remembers_a_row_and_can_retune():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], 3)
+    tables, model = rng.normal(size=(40, 6, 30)), cj.GaussianClasses()
+    with pytest.warns(UserWarning, match="retune=True"):
+        model.fit(tables[0], y).leave_one_out(tables[0], y)
+    honest = np.array([model.fit(X, y).leave_one_out(X, y, retune=True) for X in tables])
+    assert (honest.argmax(axis=-1) == y).mean() < 0.55
+    refit = model.fit(tables[0, 1:], y[1:]).predict_proba(tables[0, 0])
+    assert_allclose(honest[0, :1], refit, atol=1e-12)
+
+
+def test_retuning_keeps_a_class_whose_only_row_is_left_out():
+    X, y = IRIS_X[:101:10], IRIS_Y[:101:10]
+    held_out = cj.GaussianClasses().fit(X, y).leave_one_out(X, y, retune=True)
+    assert list(held_out) == [0, 1, 2] and (held_out > 0).all(axis=None)
