@@ -27,6 +27,7 @@ from conjugacy.reports.files import replacing
 
 FORMAT, VERSION = "conjugacy-fit", 1
 _GAUSSIAN = ("mean", "kappa", "nu", "scale")
+_AXES = ("features", "classes")
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
@@ -188,9 +189,10 @@ def _write_classes(fit: GaussianClassesFit) -> dict[str, Any]:
     model, data, tuning = fit.model, fit.statistics, fit._tuning
     prior = {"covariance": model.covariance, "alpha": _write_prior(model.alpha)}
     if model.prior is not None:
-        names = model.prior.features
         prior["given"] = {key: getattr(model.prior, key).tolist() for key in _GAUSSIAN}
-        prior["given"]["features"] = None if names is None else list(map(_write_label, names))
+        for axis in _AXES:
+            names = getattr(model.prior, axis)
+            prior["given"][axis] = None if names is None else list(map(_write_label, names))
     if tuning is not None:
         prior["tuned"] = {key: getattr(tuning.prior, key).tolist() for key in _GAUSSIAN} | {
             "shrinkage": tuning.shrinkage,
@@ -221,8 +223,8 @@ def _read_classes(prior: Any, data: Any) -> Fit:
     )
     if "given" in prior:
         given = NormalInverseWishart(*(prior["given"][key] for key in _GAUSSIAN))
-        if (names := prior["given"]["features"]) is not None:
-            object.__setattr__(given, "features", tuple(map(_read_label, names)))
+        names = (prior["given"].get(axis) for axis in _AXES)
+        given = given._with_names(*(None if n is None else map(_read_label, n) for n in names))
         model = GaussianClasses(covariance, given, alpha=_read_prior(prior["alpha"]))
         return model.from_statistics(statistics)
     # The tuned prior is read, not tuned again, so a later release predicts the same.

@@ -16,6 +16,7 @@ from conjugacy.models.labels import (
     coordinate,
     encode,
     is_named,
+    is_reordering,
     positions,
     united,
 )
@@ -60,6 +61,8 @@ def read_loss(loss: Any, classes: pd.Index) -> pd.DataFrame:
             "loss must be a matrix of numbers, with a row per truth and a column per action. "
             "In a frame, the truths go in the index."
         ) from None
+    if isinstance(given, pd.DataFrame) and is_reordering(classes, table.index):
+        table = table.set_axis(list(table.index))
     truths, actions = as_labels(table.index, "truths"), as_labels(table.columns, "actions")
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise ValueError(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from conjugacy.models.arrays import Array, read_only
 from conjugacy.models.counts import Labelled, matched, read_counts
-from conjugacy.models.labels import as_column, as_labels, as_pandas, encode, is_named
+from conjugacy.models.labels import as_column, as_labels, as_pandas, encode, is_named, is_reordering
 from conjugacy.models.wording import quoted
 
 
@@ -41,6 +41,10 @@ def _statistics(
 
 def from_counts(successes: Any, trials: Any) -> BernoulliStatistics:
     """Check counts. One number of trials may serve all groups."""
+    keyed = [pd.Index(v.keys()) for v in (successes, trials) if isinstance(v, Mapping | pd.Series)]
+    if len(keyed) == 2 and is_reordering(*keyed):
+        # One Series was sorted, so the other's default index names its groups too.
+        successes, trials = dict(successes), dict(trials)
     won = read_counts(successes, "successes", "group")
     tried = matched(read_counts(trials, "trials", "group"), won, "trials", "successes")
     if won.labels is None and tried.labels is not None:

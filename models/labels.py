@@ -1,6 +1,8 @@
 """Names of groups, categories, classes and features: read, merged and matched."""
 
+import datetime
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -56,6 +58,16 @@ def as_labels(labels: Any, what: str) -> pd.Index:
 def is_named(labels: pd.Index) -> bool:
     """Whether the user gave these labels, as opposed to positions 0, 1, 2, ..."""
     return not isinstance(labels, pd.RangeIndex)
+
+
+def is_reordering(first: pd.Index, second: pd.Index) -> bool:
+    """Whether one index is 0, 1, 2, ... with no names, and the other is those numbers shuffled."""
+    return (
+        is_named(first) != is_named(second)
+        and len(first) == len(second)
+        and list(first) != list(second)
+        and set(first) == set(second)
+    )
 
 
 def encode(column: Any, what: str) -> tuple[Array, pd.Index]:
@@ -121,6 +133,12 @@ def positions(labels: Any, among: pd.Index) -> Array:
 
 def position(label: Any, among: pd.Index, what: str) -> int:
     """Where one label stands, with a hint if it is unknown."""
+    # Spelled as `as_labels` stores a tuple, or as pandas takes a date.
+    if isinstance(label, tuple):
+        label = ", ".join(map(str, label))
+    elif isinstance(among, pd.DatetimeIndex) and isinstance(label, str | datetime.date):
+        with suppress(ValueError):
+            label = pd.Timestamp(label)
     found = int(positions([label], among)[0])
     if found < 0:
         raise ValueError(f"There is no {what} {quoted(label)}. {nearest(label, among)}")

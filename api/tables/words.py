@@ -100,6 +100,10 @@ class LabelReader:
         if known is None:
             return pd.Index([int(text) for text in texts] if whole else texts)
         spelled = {normalize("NFC", str(label)): label for label in known}
+        if known.dtype.kind == "b":
+            truths = {text: _OUTCOMES.get(text.casefold()) for text in texts}
+            if None not in truths.values() and len(set(truths.values())) == len(texts):
+                return pd.Index([bool(truth) for truth in truths.values()])
         as_number = whole and known.dtype.kind in "iuf"
         return pd.Index([spelled.get(text, int(text) if as_number else text) for text in texts])
 

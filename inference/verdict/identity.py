@@ -17,7 +17,7 @@ from conjugacy.models.wording import listed, number
 if TYPE_CHECKING:
     import pymc as pm
 
-_POINTS, _ATTEMPTS = 6, 60
+_POINTS, _ATTEMPTS, _FAR_POINTS = 6, 60, 24
 # Rounding errors in log density: small enough to stop looking, and too large to use.
 _SHARP, _BLURRED = 1e-5, 1e-3
 
@@ -84,6 +84,11 @@ def check_model(
     if len(found) < _POINTS:
         message = "rounding blurs the densities at nearly every point tried. Use compare."
         return ModelCheck("inconclusive", np.nan, message)
+    with np.errstate(all="ignore"):
+        cut = any(probe.rules_out(probe.position(rng, 8 + i), rng) for i in range(_FAR_POINTS))
+    if cut:
+        message = "the model rules out values that the posterior allows. Check its bounds."
+        return ModelCheck("fail", np.inf, message)
     gaps, rounding = np.transpose(sorted(found, key=lambda pair: pair[1])[:_POINTS])
     return _judged(gaps, rounding, fit, tolerance)
 
@@ -151,6 +156,26 @@ class _Probe:
         self, position: dict[Any, Array], rng: np.random.Generator
     ) -> tuple[float, float] | None:
         """log joint − log posterior, and its rounding error. None where rounding hides it."""
+        if (found := self._densities(position, rng)) is None:
+            return None
+        difference, rounding, point = found
+        rows = np.concatenate(
+            [
+                places[self._law.variables[name].support.free_entries(point[name])]
+                for name, places in self._places.items()
+            ]
+        )
+        return difference - self._log_jacobian(position, rows), rounding
+
+    def rules_out(self, position: dict[Any, Array], rng: np.random.Generator) -> bool:
+        """Whether the model's density is 0 where the exact one is plainly not."""
+        found = self._densities(position, rng)
+        return found is not None and found[0] == -np.inf and found[1] < _SHARP
+
+    def _densities(
+        self, position: dict[Any, Array], rng: np.random.Generator
+    ) -> tuple[float, float, dict[str, Array]] | None:
+        """The gap before the Jacobian, its rounding error, and the point in the fit's terms."""
         law, epsilon = self._law, np.finfo(float).eps
         try:
             logp, *values = evaluate([self._logp, *self._named], position)
@@ -165,15 +190,7 @@ class _Probe:
             return None
         blur = 4 * float(np.abs(shaken - exact).max())
         rounding = blur + 64 * epsilon * (abs(exact) + (abs(logp) if np.isfinite(logp) else 0))
-        if not rounding < _BLURRED:
-            return None
-        rows = np.concatenate(
-            [
-                places[law.variables[name].support.free_entries(point[name])]
-                for name, places in self._places.items()
-            ]
-        )
-        return float(logp) - self._log_jacobian(position, rows) - exact, rounding
+        return (float(logp) - exact, rounding, point) if rounding < _BLURRED else None
 
     def _log_jacobian(self, position: dict[Any, Array], rows: Array) -> float:
         from pytensor.graph.traversal import truncated_graph_inputs

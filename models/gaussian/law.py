@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,13 +39,12 @@ class GaussianLaw(Distribution):
     def gaussians(self) -> NormalInverseWishart:
         """The law of (mu, Sigma), with a leading axis of classes. It can serve as a prior."""
         kernel = self.kernel
-        mean: Any = self.means_of(kernel.mean)
-        if is_named(self.features):
-            mean = pd.DataFrame(mean, columns=self.features)
         nu, scale = kernel.df + (len(self.features) - 1), self.dense(kernel.scale)
         if self.covariance == "shared":
             nu, scale = nu[0], scale[0]
-        return NormalInverseWishart(mean, kernel.kappa, nu, scale)
+        law = NormalInverseWishart(self.means_of(kernel.mean), kernel.kappa, nu, scale)
+        features = self.features if is_named(self.features) else None
+        return law._with_names(features, self.coords["class"])
 
     @property
     def variables(self) -> dict[str, Variable]:

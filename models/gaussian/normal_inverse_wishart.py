@@ -21,6 +21,7 @@ class NormalInverseWishart:
     (d,) and `scale` (d, d). One number as `mean` serves every feature, and a number or a vector
     as `scale` is its diagonal. Each argument may have a leading axis with one entry per class, in
     sorted order. If `mean` is a dict or Series, or `scale` a frame, features are matched by name.
+    One taken from a fit, as `fit.posterior.gaussians`, matches its classes by name too.
 
     A diagonal model takes each feature's marginal: σ² ~ InverseGamma((nu − d + 1)/2, scale_jj/2).
 
@@ -33,6 +34,7 @@ class NormalInverseWishart:
     nu: Array
     scale: Array
     features: tuple[Any, ...] | None
+    classes: tuple[Any, ...] | None
 
     def __init__(self, mean: Any, kappa: Any, nu: Any, scale: Any) -> None:
         mean, scale, features = _named(mean, scale)
@@ -44,6 +46,7 @@ class NormalInverseWishart:
         ):
             object.__setattr__(self, name, _finite(value, name, most_axes))
         object.__setattr__(self, "features", features)
+        object.__setattr__(self, "classes", None)
         if (self.kappa <= 0).any():
             raise ValueError(
                 f"kappa is {numbers(self.kappa)}, but must be positive. It is the number of rows "
@@ -64,7 +67,7 @@ class NormalInverseWishart:
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, NormalInverseWishart)
-            and self.features == other.features
+            and (self.features, self.classes) == (other.features, other.classes)
             and all(np.array_equal(getattr(self, n), getattr(other, n)) for n in _PARAMETERS)
         )
 
@@ -91,6 +94,8 @@ class NormalInverseWishart:
 
     def _kernel(self, classes: pd.Index, features: pd.Index, covariance: str) -> Kernel:
         """This prior for given classes and features, in the block layout."""
+        if self.classes is not None and self.classes != tuple(classes):
+            return self._of_classes(classes)._kernel(classes, features, covariance)
         count, width = len(classes), len(features)
         for values in (self.mean, self.scale):
             if values.ndim and values.shape[-1] != width:
@@ -113,6 +118,24 @@ class NormalInverseWishart:
         if covariance == "diagonal":
             return Kernel(mean[..., None], kappa, nu - width + 1, diagonal(scale)[..., None, None])
         return Kernel(mean[:, None], kappa, nu, scale[:, None])
+
+    def _with_names(self, features: Any, classes: Any) -> "NormalInverseWishart":
+        """Name the axes of a prior that was just made."""
+        for axis, labels in (("features", features), ("classes", classes)):
+            object.__setattr__(self, axis, None if labels is None else tuple(labels))
+        return self
+
+    def _of_classes(self, classes: pd.Index) -> "NormalInverseWishart":
+        known = pd.Index(self.classes)
+        order = positions(classes, known)
+        if (order < 0).any():
+            raise ValueError(
+                f"The prior comes from a fit of {listed(known)}, and has no value for the class "
+                f"{listed(classes[order < 0])}. To add a class, use that fit's update()."
+            )
+        nu, scale = (self.nu[order], self.scale[order]) if self.nu.ndim else (self.nu, self.scale)
+        chosen = NormalInverseWishart(self.mean[order], self.kappa[order], nu, scale)
+        return chosen._with_names(self.features, classes)
 
     def _order(self, features: pd.Index) -> Array:
         if self.features is None or not is_named(features):

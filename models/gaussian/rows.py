@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from conjugacy.models.arrays import Array
-from conjugacy.models.labels import as_labels, as_pandas, is_named, positions
+from conjugacy.models.labels import as_labels, as_pandas, is_named, is_reordering, positions
 from conjugacy.models.wording import counted, listed, nearest, quoted
 
 
@@ -38,6 +38,8 @@ def read_rows(table: Any, features: pd.Index | None = None) -> Rows:
             if not names.equals(features):
                 table = table.iloc[:, _columns_of(features, names)]
             names = features
+        elif features is not None and is_reordering(features, names):
+            refuse_reordering(names, features)
         rows = Rows(_frame_values(table), names, table.index)
     else:
         rows = Rows(table, pd.RangeIndex(table.shape[1]), pd.RangeIndex(len(table)))
@@ -51,6 +53,14 @@ def read_rows(table: Any, features: pd.Index | None = None) -> Rows:
             f"{counted(len(features), 'feature')}: {listed(features)}. Give the same columns."
         )
     return Rows(rows.values, features, rows.index)
+
+
+def refuse_reordering(given: pd.Index, features: pd.Index) -> NoReturn:
+    """Unnamed columns may be an array's positions or a frame's labels, and the two disagree."""
+    raise ValueError(
+        f"The columns are {listed(given)}, but the fit's are {listed(features)}, so matching by "
+        "label and by position differ. Put them in the fit's order, or name them with text."
+    )
 
 
 def _as_table(table: Any, features: pd.Index | None) -> Any:

@@ -8,8 +8,16 @@ import pandas as pd
 
 from conjugacy.models.arrays import Array, read_only
 from conjugacy.models.gaussian.moments import class_moments, merged
-from conjugacy.models.gaussian.rows import Rows, read_rows
-from conjugacy.models.labels import as_column, encode, is_named, positions, spread, united
+from conjugacy.models.gaussian.rows import Rows, read_rows, refuse_reordering
+from conjugacy.models.labels import (
+    as_column,
+    encode,
+    is_named,
+    is_reordering,
+    positions,
+    spread,
+    united,
+)
 from conjugacy.models.parallel import blocks
 from conjugacy.models.wording import counted, listed, quoted
 
@@ -78,6 +86,8 @@ class GaussianStatistics:
             )
         if self.means.shape[1:] != other.means.shape[1:]:
             raise ValueError("Statistics of diagonal and of other covariances do not add up.")
+        if is_reordering(self.features, other.features):
+            refuse_reordering(self.features, other.features)
         if not by_name or self.features.equals(other.features):
             return self
         order = positions(other.features, self.features)

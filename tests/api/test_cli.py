@@ -168,3 +168,10 @@ def test_a_bad_loss_file_gets_a_remedy_that_applies_to_it(costs, expected):
 @pytest.mark.parametrize("command", ["demo", "rates", "shares", "classify", "predict", "check"])
 def test_help_has_examples(command):
     assert f"examples:\n  conjugacy {command}" in run(f"{command} --help").out
+
+
+def test_boolean_groups_of_a_saved_fit_are_updated_from_text():
+    cj.save(cj.BetaBernoulli().fit([1, 0], groups=[True, False]), "fit.json")
+    Path("t.csv").write_text("member,won\nTRUE,1\nfalse,0\nTRUE,1\n")
+    data = run("rates t.csv --by member --outcome won --update fit.json --json").json["data"]
+    assert [(row["successes"], row["trials"]) for row in data] == [(0, 2), (3, 3)]

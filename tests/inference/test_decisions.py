@@ -75,3 +75,9 @@ def test_roc_keeps_apart_rows_whose_probabilities_round_to_one():
 def test_roc_of_one_class_is_undefined():
     with pytest.raises(cj.UndefinedError, match="both classes"):
         cj.roc([1, 1], [0.2, 0.9])
+
+
+def test_a_loss_frame_with_a_default_index_is_matched_to_numbered_classes_by_label():
+    decision = cj.decide(pd.DataFrame({1: [0.7], 0: [0.3]}), pd.DataFrame([[0, 10], [1, 0]]))
+    assert decision["action"].item() == 0
+    assert_allclose(np.sort(decision["expected_loss"].values), [[0.7, 3.0]])

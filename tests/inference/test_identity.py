@@ -16,6 +16,12 @@ def no_jacobian():
     return theta
 
 
+def cut_off():
+    theta = pm.Beta("theta", 2, 3)
+    pm.Potential("cut", pm.math.switch(theta > 0.8, -np.inf, 0))
+    return theta
+
+
 def unnormalised():
     theta = pm.Uniform("theta")
     pm.Potential("prior", pm.math.log(theta) + 2 * pm.math.log(1 - theta))
@@ -28,6 +34,7 @@ def unnormalised():
         (lambda: pm.Beta("theta", 2, 3), "pass"),
         (lambda: pm.Beta("theta", 2.00001, 3), "fail"),
         (no_jacobian, "fail"),
+        (cut_off, "fail"),
         (unnormalised, "inconclusive"),
     ],
 )

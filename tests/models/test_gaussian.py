@@ -179,3 +179,24 @@ def test_simulated_rows_have_the_class_moments():
 def test_mistakes_are_named(attempt, cause):
     with pytest.raises(ValueError, match=cause):
         attempt()
+
+
+def test_shuffled_numbered_columns_are_refused_as_ambiguous():
+    table = pd.DataFrame(IRIS_X)
+    fit = cj.GaussianClasses().fit(table, IRIS_Y)
+    with pytest.raises(ValueError, match="by label and by position"):
+        fit.predict(table[[1, 0, 2, 3]])
+    with pytest.raises(ValueError, match="by label and by position"):
+        fit.update(table[[1, 0, 2, 3]], IRIS_Y)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_posterior_used_as_a_prior_matches_classes_by_name(kind, tmp_path):
+    first = cj.GaussianClasses(kind, iris_prior()).fit(IRIS_X[::2], IRIS_Y[::2])
+    later = IRIS_X[51::2], IRIS_Y[51::2]
+    cj.save(cj.GaussianClasses(kind, first.posterior.gaussians).fit(*later), tmp_path / "fit.json")
+    second = cj.load(tmp_path / "fit.json")
+    assert_allclose(second.means, first.update(*later).means[1:])
+    assert_allclose(second.covariances, first.update(*later).covariances[1:])
+    with pytest.raises(ValueError, match="no value for the class 3"):
+        second.model.fit(IRIS_X, IRIS_Y + 1)

@@ -117,3 +117,22 @@ def test_row_order_and_batches_do_not_matter(rows, random):
     cut = random.randrange(1, len(rows))
     first, second = (zip(*part, strict=True) for part in (rows[:cut], rows[cut:]))
     assert cj.estimate(cj.BetaBernoulli().fit(*first).update(*second)).equals(cj.estimate(whole))
+
+
+def test_a_sorted_series_is_matched_to_a_default_index_by_label_and_to_a_list_by_position():
+    won, tried = pd.Series([9, 1, 5]).sort_values(), pd.Series([10, 100, 50])
+    for trials in (tried, [100, 50, 10]):
+        fit = cj.BetaBernoulli().fit(successes=won, trials=trials)
+        assert_allclose(cj.estimate(fit, "mle")["theta"].sel(group=[0, 1, 2]), [0.9, 0.01, 0.1])
+
+
+@pytest.mark.parametrize(
+    ("index", "names"),
+    [
+        (pd.to_datetime(["2026-01-01", "2026-01-02"]), ["2026-01-01", "2026-01-02"]),
+        (pd.MultiIndex.from_tuples([("a", "x"), ("b", "y")]), [("a", "x"), ("b", "y")]),
+    ],
+)
+def test_groups_are_found_as_pandas_spells_them(index, names):
+    fit = cj.BetaBernoulli().fit(successes=pd.Series([7, 2], index), trials=8)
+    assert cj.contrast(fit, *names)["difference"].item() == pytest.approx(0.5)
