@@ -11,6 +11,8 @@ def seconds(*works, rounds=5, repeats=1):
     best = np.full(len(works), np.inf)
     for _ in range(rounds):
         for i, work in enumerate(works):
+            # BLAS threads spin on after the last piece, and would take a core from this one.
+            time.sleep(0.3)
             started = time.perf_counter()
             for _ in range(repeats):
                 work()
