@@ -21,6 +21,8 @@ _KAPPA_STEPS = np.linspace(0, 1, 16)
 _LARGEST_KAPPA = 10.0
 # Evidence judges the training rows. New rows stray further, and twice the shrinkage suits them.
 _CAUTION = 2.0
+# The shrinkage also says how sure the variances are, and those came from the rows themselves.
+_MOST_SHRINKAGE_PER_ROW = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +95,7 @@ def _column_variances(
             "their squares underflow. Use smaller units."
         )
     spread_out = within > np.maximum(rounding, 1e-24 * overall) * counts.sum()
-    extra = np.where(spread_out, np.minimum(overall, 3 * within), overall)
+    extra = np.where(spread_out, np.minimum(overall, 30 * within), overall)
     rows = max(counts.sum() - np.count_nonzero(counts), 0) + 1
     constant = np.where(centre == 0, 1.0, centre**2)
     return np.where(varying, (within + extra) / rows, constant), varying
@@ -131,7 +133,8 @@ def _tune_shared(within: Array, offsets: Array, counts: Array) -> tuple[float, f
         - (size - 1 + g + rows) / 2 * growth
         - blocks * size / 2 * (rows * np.log(g) + means[:, None])
     )
-    return _weighted(kappas, log_evidence), _CAUTION * _weighted(g, log_evidence)
+    wanted, most = _CAUTION * _weighted(g, log_evidence), _MOST_SHRINKAGE_PER_ROW * max(rows, 1)
+    return _weighted(kappas, log_evidence), 1 / (1 / wanted + 1 / most)
 
 
 def _borrowing(others: Array, pooling: Array, size: int) -> tuple[Array, Array]:

@@ -199,6 +199,16 @@ def test_unequal_classes_are_told_apart_with_far_more_features_than_rows(kind, s
     assert log_loss(truth, cj.GaussianClasses(kind).fit(X, y).predict_proba(new)) < 0.01
 
 
+def test_two_rows_a_class_beat_guessing():
+    X, species = cj.datasets.penguins()
+    X, y = X[species != "Gentoo"].iloc[:, :2].to_numpy(), species[species != "Gentoo"].to_numpy()
+    rng, losses = np.random.default_rng(0), []
+    for _ in range(100):
+        train = np.concatenate([rng.choice(np.flatnonzero(y == k), 2, False) for k in np.unique(y)])
+        losses.append(log_loss(y, cj.GaussianClasses().fit(X[train], y[train]).predict_proba(X)))
+    assert np.mean(losses) < np.log(2)
+
+
 def test_leave_one_out_warns_where_the_tuned_prior_remembers_a_row_and_can_retune():
     rng, y = np.random.default_rng(0), np.repeat([0, 1], 3)
     tables, model = rng.normal(size=(40, 6, 30)), cj.GaussianClasses()
