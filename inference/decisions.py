@@ -61,9 +61,13 @@ def read_loss(loss: Any, classes: pd.Index) -> pd.DataFrame:
             "loss must be a matrix of numbers, with a row per truth and a column per action. "
             "In a frame, the truths go in the index."
         ) from None
-    if isinstance(given, pd.DataFrame) and is_reordering(classes, table.index):
-        table = table.set_axis(list(table.index))
     truths, actions = as_labels(table.index, "truths"), as_labels(table.columns, "actions")
+    if isinstance(given, pd.DataFrame):
+        # Beside the same numbers in another order, a frame's default axis holds labels.
+        if is_reordering(truths, actions):
+            actions = pd.Index(list(actions))
+        if is_reordering(classes, truths):
+            truths = pd.Index(list(truths))
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise ValueError(
             f"The loss of action {quoted(actions[column])} when the truth is {quoted(truths[row])} "
@@ -82,12 +86,12 @@ def read_loss(loss: Any, classes: pd.Index) -> pd.DataFrame:
             f"{counted(len(classes), 'class', 'classes')}. "
             "Rows are the truth, and columns the action."
         )
-    if order is not None:
-        values, truths = values[order], classes
-    elif is_named(classes):
+    if order is None and is_named(classes):
         truths = classes
     if not is_named(actions) and len(actions) == len(classes):
-        actions = truths if order is None else as_labels(table.index, "truths")
+        actions = truths
+    if order is not None:
+        values, truths = values[order], classes
     # An action that is a class's name, perhaps read from a file as text, is that class.
     spelled = {str(label): label for label in truths}
     if is_named(actions):

@@ -1,7 +1,7 @@
 """Successes and failures, from flips or from counts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,12 +41,13 @@ def _statistics(
 
 def from_counts(successes: Any, trials: Any) -> BernoulliStatistics:
     """Check counts. One number of trials may serve all groups."""
-    keyed = [pd.Index(v.keys()) for v in (successes, trials) if isinstance(v, Mapping | pd.Series)]
-    if len(keyed) == 2 and is_reordering(*keyed):
-        # One Series was sorted, so the other's default index names its groups too.
-        successes, trials = dict(successes), dict(trials)
     won = read_counts(successes, "successes", "group")
-    tried = matched(read_counts(trials, "trials", "group"), won, "trials", "successes")
+    tried = read_counts(trials, "trials", "group")
+    keyed = all(isinstance(counts, Mapping | pd.Series) for counts in (successes, trials))
+    if keyed and is_reordering(won.labels, tried.labels):
+        # One Series was sorted, so the other's default index names its groups too.
+        won, tried = (replace(c, labels=pd.Index(np.asarray(c.labels))) for c in (won, tried))
+    tried = matched(tried, won, "trials", "successes")
     if won.labels is None and tried.labels is not None:
         raise ValueError("trials has groups but successes is one number. Give both per group.")
     if tried.labels is not None and is_named(tried.labels):

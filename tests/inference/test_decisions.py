@@ -81,3 +81,11 @@ def test_a_loss_frame_with_a_default_index_is_matched_to_numbered_classes_by_lab
     decision = cj.decide(pd.DataFrame({1: [0.7], 0: [0.3]}), pd.DataFrame([[0, 10], [1, 0]]))
     assert decision["action"].item() == 0
     assert_allclose(np.sort(decision["expected_loss"].values), [[0.7, 3.0]])
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [1, 0]])
+@pytest.mark.parametrize("truths", [[0, 1], [1, 0]])
+@pytest.mark.parametrize("step", [1, -1])
+def test_reordering_numbered_frames_keeps_the_decision(classes, truths, step):
+    loss = pd.DataFrame([[0, 10], [1, 0]]).loc[truths].iloc[:, ::step]
+    assert cj.decide(pd.DataFrame([[0.3, 0.7]])[classes], loss)["action"].item() == 0

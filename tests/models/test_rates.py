@@ -136,3 +136,8 @@ def test_a_sorted_series_is_matched_to_a_default_index_by_label_and_to_a_list_by
 def test_groups_are_found_as_pandas_spells_them(index, names):
     fit = cj.BetaBernoulli().fit(successes=pd.Series([7, 2], index), trials=8)
     assert cj.contrast(fit, *names)["difference"].item() == pytest.approx(0.5)
+
+
+def test_a_reversed_series_is_matched_by_label_though_pandas_keeps_its_index_a_range():
+    fit = cj.BetaBernoulli().fit(successes=pd.Series([9, 1])[::-1], trials=pd.Series([10, 100]))
+    assert_allclose(cj.estimate(fit, "mle")["theta"].sel(group=[0, 1]), [0.9, 0.01])
