@@ -41,11 +41,16 @@ def as_column(data: Any, what: str) -> Any:
     return values
 
 
+def _joined(label: Any) -> Any:
+    """A tuple, as from a MultiIndex, is stored as one text."""
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else label
+
+
 def as_labels(labels: Any, what: str) -> pd.Index:
     """An index of distinct labels. A RangeIndex stands for entries that have no names."""
     if isinstance(labels, pd.RangeIndex) and labels.start == 0 and labels.step == 1:
         return labels.rename(None)
-    plain = [", ".join(map(str, label)) if isinstance(label, tuple) else label for label in labels]
+    plain = map(_joined, labels)
     index = pd.Index([str(label) if isinstance(label, str) else label for label in plain])
     if index.has_duplicates:
         repeated = listed(index[index.duplicated()].unique())
@@ -133,10 +138,8 @@ def positions(labels: Any, among: pd.Index) -> Array:
 
 def position(label: Any, among: pd.Index, what: str) -> int:
     """Where one label stands, with a hint if it is unknown."""
-    # Spelled as `as_labels` stores a tuple, or as pandas takes a date.
-    if isinstance(label, tuple):
-        label = ", ".join(map(str, label))
-    elif isinstance(among, pd.DatetimeIndex) and isinstance(label, str | datetime.date):
+    label = _joined(label)
+    if isinstance(among, pd.DatetimeIndex) and isinstance(label, str | datetime.date):
         with suppress(ValueError):
             label = pd.Timestamp(label)
     found = int(positions([label], among)[0])

@@ -19,6 +19,7 @@ from conjugacy.models.dirichlet_multinomial import DirichletMultinomialFit
 from conjugacy.models.display import Panel
 from conjugacy.models.fit import Fit
 from conjugacy.models.gaussian.classifier import GaussianClassesFit
+from conjugacy.models.gaussian.rows import as_pair
 from conjugacy.models.wording import chance, counted, listed, number, percent, quoted
 from conjugacy.reports.parameters import prominent, telling_features, with_marginals
 
@@ -206,9 +207,7 @@ def _classes(fit: GaussianClassesFit, question: Question) -> Story:
             "Its accuracy was not measured, as that needs the rows.",
         ]
         return told
-    if not isinstance(question.rows, tuple | list) or len(question.rows) != 2:
-        raise ValueError("The rows of a classifier are a pair: give rows=(X, y).")
-    X, y = question.rows
+    X, y = as_pair(question.rows)
     _, blocks, size = fit.statistics.means.shape
     affordable = fit.counts.sum() * blocks * size**3 <= 4e9
     probabilities = fit.leave_one_out(X, y, retune=fit._prior_remembers_rows and affordable)

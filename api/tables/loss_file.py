@@ -19,7 +19,7 @@ def _cells(path: str | os.PathLike[str], decimal: str | None) -> pd.DataFrame:
     table = open_table(path, [], options)
     reader, actions = NumberReader(table, options), list(range(1, len(table.names)))
     truths: list[str] = []
-    costs = [np.empty((0, len(actions)))]
+    costs = []
     for batch in table.batches():
         for j in actions:
             if reader.numeric_share(batch.columns[j]) == 0:

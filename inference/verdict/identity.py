@@ -17,7 +17,9 @@ from conjugacy.models.wording import listed, number
 if TYPE_CHECKING:
     import pymc as pm
 
-_POINTS, _ATTEMPTS, _FAR_POINTS = 6, 60, 24
+_POINTS, _ATTEMPTS = 6, 60
+# These attempts reach 1 to 2.6 units out, where a cut-off tail would lie.
+_FAR_ATTEMPTS = range(8, 32)
 # Rounding errors in log density: small enough to stop looking, and too large to use.
 _SHARP, _BLURRED = 1e-5, 1e-3
 
@@ -85,7 +87,7 @@ def check_model(
         message = "rounding blurs the densities at nearly every point tried. Use compare."
         return ModelCheck("inconclusive", np.nan, message)
     with np.errstate(all="ignore"):
-        cut = any(probe.rules_out(probe.position(rng, 8 + i), rng) for i in range(_FAR_POINTS))
+        cut = any(probe.rules_out(probe.position(rng, attempt), rng) for attempt in _FAR_ATTEMPTS)
     if cut:
         message = "the model rules out values that the posterior allows. Check its bounds."
         return ModelCheck("fail", np.inf, message)

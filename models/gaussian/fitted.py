@@ -17,7 +17,7 @@ from conjugacy.models.gaussian import observations
 from conjugacy.models.gaussian.kernel import gaussian_log_likelihood
 from conjugacy.models.gaussian.law import GaussianLaw
 from conjugacy.models.gaussian.plug_in import sample_covariance, singular_note
-from conjugacy.models.gaussian.rows import Rows, read_rows
+from conjugacy.models.gaussian.rows import Rows, as_pair, read_rows
 from conjugacy.models.gaussian.statistics import GaussianStatistics, read_classes
 from conjugacy.models.gaussian.tuning import Tuning
 from conjugacy.models.labels import coordinate, position, positions
@@ -194,9 +194,7 @@ class GaussianFit(Fit):
     def observations(self, *rows: Any) -> Observations:
         if not rows:
             return observations.of_summaries(self.posterior, self.statistics)
-        if len(rows) != 2:
-            raise ValueError("The rows of a classifier are a pair: give rows=(X, y).")
-        table, codes, kept = self._own_rows(*rows)
+        table, codes, kept = self._own_rows(*as_pair(rows))
         values = table.values[kept].astype(float)
         return observations.of_rows(self.posterior, values, codes[kept], np.flatnonzero(kept))
 

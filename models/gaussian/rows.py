@@ -55,6 +55,13 @@ def read_rows(table: Any, features: pd.Index | None = None) -> Rows:
     return Rows(rows.values, features, rows.index)
 
 
+def as_pair(rows: Any) -> tuple[Any, Any]:
+    """The X and y of a classifier's `rows=` argument."""
+    if not isinstance(rows, tuple | list) or len(rows) != 2:
+        raise ValueError("The rows of a classifier are a pair: give rows=(X, y).")
+    return rows[0], rows[1]
+
+
 def refuse_reordering(given: pd.Index, features: pd.Index) -> NoReturn:
     """Unnamed columns may be an array's positions or a frame's labels, and the two disagree."""
     raise ValueError(

@@ -59,8 +59,8 @@ def tune(statistics: GaussianStatistics, shared: bool) -> Tuning:
 
     kappa, shrinkage, pooling = 1.0, 1.0, None if shared else 1.0
     if size:
-        within = standardised(statistics.scatter.sum(axis=0, keepdims=True))
-        scaled_offsets = of_features(offsets * unit, statistics.scatter[:0], varying.ravel())[0]
+        within = statistics.scatter.sum(axis=0, keepdims=True) * outer(unit)
+        scaled_offsets, within = of_features(offsets * unit, within, varying.ravel())
         kappa, shrinkage = _tune_shared(within, scaled_offsets, counts)
     spread = spread_about(statistics, centre, kappa)
     size = max(size, 1)
@@ -150,9 +150,8 @@ def _tune_pooling(scatter: Array, elsewhere: Array, counts: Array, shrinkage: fl
     """
     blocks, size = scatter.shape[1:3]
     whiten = inverse_factor(np.linalg.cholesky(elsewhere + shrinkage * np.eye(size)))
-    ratios = np.maximum(np.linalg.eigvalsh(whiten @ scatter @ whiten.mT), 0).reshape(
-        len(counts), -1
-    )
+    roots = np.linalg.eigvalsh(whiten @ scatter @ whiten.mT)
+    ratios = np.maximum(roots, 0).reshape(len(counts), -1)
     rows = np.maximum(counts - 1, 0)
     worth, weight = _borrowing(shrinkage + sum_of_others(counts), _POOLING_GRID[:, None], size)
     log_evidence = (
