@@ -1,11 +1,13 @@
 """NUTS on a fit's twin."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from conjugacy.inference.nuts.targets import target
 from conjugacy.inference.progress import progress as show_progress
@@ -14,6 +16,7 @@ from conjugacy.models.errors import warn
 from conjugacy.models.fit import Fit, Observations, at_least_one, require_fit
 
 _MOST_CELLS = 100_000_000
+_MOST_BYTES_OF_DRAWS = 2e9
 _STATISTICS = (
     "diverging", "energy", "logp", "depth", "maxdepth_reached", "n_steps", "step_size",
     "mean_tree_accept",
@@ -47,6 +50,7 @@ def sample(
     sizes = {name: at_least_one(size, name) for name, size in sizes.items()}
     if not 0 < target_accept < 1:
         raise ValueError(f"target_accept must lie between 0 and 1; got {target_accept!r}.")
+    _require_room(fit, sizes["chains"] * sizes["draws"])
     observations = None
     if rows is not None:
         paired = isinstance(rows, tuple) and len(rows) == 2 and not np.isscalar(rows[0])
@@ -62,16 +66,18 @@ def sample(
         def advance(states: list[Any]) -> None:
             done(sum(state.finished_draws for state in states) / (chains * (draws + tune)))
 
-        trace = nutpie.sample(
-            prepared.model,
-            **sizes,
-            seed=int(rng.integers(2**63)),
-            target_accept=target_accept,
-            save_warmup=False,
-            progress_bar=False,
-            progress_callback=advance if progress else None,
-            blocking=False,
-        ).wait()
+        # OpenBLAS's threaded inverse of a large matrix overflows the stack of a chain's thread.
+        with threadpool_limits(1, "blas"):
+            trace = nutpie.sample(
+                prepared.model,
+                **sizes,
+                seed=int(rng.integers(2**63)),
+                target_accept=target_accept,
+                save_warmup=False,
+                progress_bar=False,
+                progress_callback=advance if progress else None,
+                blocking=False,
+            ).wait()
         values = prepared.variables(trace)
     posterior = fit.posterior.labelled(values, leading=("chain", "draw"))
     posterior.attrs = {
@@ -87,6 +93,17 @@ def sample(
     if observations is not None:
         groups |= predictive_groups(fit, observations, values, rng)
     return xr.DataTree.from_dict(groups)
+
+
+def _require_room(fit: Fit, draws: int) -> None:
+    values = sum(math.prod(fit.posterior.shape(name)) for name in fit.posterior.variables)
+    if (needed := 8 * values * draws) > _MOST_BYTES_OF_DRAWS:
+        raise ValueError(
+            f"{draws:,} draws of {values:,} values would take {needed / 1e9:,.1f} GB, over the "
+            f"limit of {_MOST_BYTES_OF_DRAWS / 1e9:g} GB. Ask for fewer draws or a smaller model, "
+            "such as one with a diagonal covariance. The exact answers need no sampling: a report "
+            "skips it with mcmc=False, or --no-mcmc on the command line."
+        )
 
 
 def replicated(observations: Observations, point: Point, rng: np.random.Generator) -> xr.Dataset:

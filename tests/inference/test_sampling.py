@@ -2,12 +2,14 @@ import ctypes
 
 import arviz as az
 import numpy as np
+import nutpie
 import pymc as pm
 import pytest
 from examples import IRIS_X, IRIS_Y, KINDS, assert_passes, iris_prior
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.datasets import load_wine
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import conjugacy as cj
 from conjugacy.inference.nuts import targets
@@ -68,6 +70,23 @@ def test_another_fit_builds_and_compiles_nothing(monkeypatch):
     monkeypatch.setattr(pm, "Model", None)
     other = cj.GaussianClasses().fit(WINE_X[:130, :2], WINE_Y[:130])
     assert_passes(cj.sample(other, progress=False), other)
+
+
+def test_chains_run_on_one_blas_thread(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, start = [], nutpie.sample
+    monkeypatch.setattr(nutpie, "sample", lambda *a, **k: seen.append(threads()) or start(*a, **k))
+    with threadpool_limits(2, "blas"):
+        cj.sample(cj.BetaBernoulli().fit([1, 0]), draws=5, tune=5, progress=False)
+        assert seen == [{1}] and threads() == {2}
+
+
+def test_draws_that_would_fill_the_memory_are_refused():
+    fit = cj.GaussianClasses().fit(np.random.default_rng(0).normal(size=(10, 200)), [0, 1] * 5)
+    with pytest.raises(ValueError, match=r"80,402 values would take 2\.6 GB.*mcmc=False"):
+        cj.sample(fit)
 
 
 def test_sampling_is_seeded_and_shows_progress(capsys):
