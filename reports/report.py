@@ -19,7 +19,7 @@ from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.models.display import Panel, as_text
 from conjugacy.models.fit import Fit, require_fit
 from conjugacy.models.gaussian.classifier import GaussianClassesFit
-from conjugacy.models.wording import counted, listed, number
+from conjugacy.models.wording import listed, number
 from conjugacy.reports.files import replacing, writable
 from conjugacy.reports.parameters import prominent
 from conjugacy.reports.summary import Question, Story, estimates_panel, estimates_table, story
@@ -99,6 +99,7 @@ def write_report(
 
         checks = diagnostics(fit, comparison, question.rows, seed)
     overview, sign = fit._panel(), 1 if question.better == "higher" else -1
+    notes = list(dict.fromkeys([*data_notes, *_data_notes(fit, overview)]))
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["as_text"] = as_text
     template = (files("conjugacy.reports") / "templates" / "report.html").read_text("utf-8")
@@ -107,7 +108,7 @@ def write_report(
         told=told,
         comparison=comparison,
         own_draws=own_draws,
-        data=Panel("", overview.tables, [*data_notes, *_data_notes(fit, overview)]),
+        data=Panel("", overview.tables, notes),
         prior=_prior_lines(fit),
         estimates=[estimates_panel(fit, estimates_table(fit), sign=sign), _losses(fit, sign)],
         pictures=family_pictures(fit, question, told),
@@ -124,7 +125,7 @@ def write_report(
 def _data_notes(fit: Fit, overview: Panel) -> list[str]:
     notes = list(overview.notes[1:]) + ([] if fit.dropped else ["No rows were left out."])
     if isinstance(fit, GaussianClassesFit):
-        notes.append(f"{counted(len(fit.features), 'feature')}: {listed(fit.features, 40)}.")
+        notes.append(f"Features: {listed(fit.features, len(fit.features))}.")
         if (missing := fit.statistics.missing).any():
             notes.append(f"Columns with missing values: {listed(fit.features[missing > 0], 40)}.")
     return notes

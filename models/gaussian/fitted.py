@@ -220,7 +220,7 @@ class GaussianFit(Fit):
         names = [f"mean {feature}" for feature in self.features[:8]]
         table = pd.concat([shares, pd.DataFrame(means, columns=names)], axis=1)
         panel = self._panel_of(f"Gaussian classes fit, {self.model.covariance} covariance", table)
-        notes = list(panel.notes)
+        notes = [*panel.notes, "The shares and means are those of the posterior."]
         if len(self.features) > 8:
             notes.append(f"The table shows 8 of {len(self.features):,} features; see fit.means.")
         if self._tuning is not None and not self._tuning.varying.all():
