@@ -19,7 +19,7 @@ from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.models.display import Panel, as_text
 from conjugacy.models.fit import Fit, require_fit
 from conjugacy.models.gaussian.classifier import GaussianClassesFit
-from conjugacy.models.wording import listed, number
+from conjugacy.models.wording import counted, listed, number
 from conjugacy.reports.files import replacing, writable
 from conjugacy.reports.parameters import prominent
 from conjugacy.reports.summary import Question, Story, estimates_panel, estimates_table, story
@@ -87,6 +87,7 @@ def write_report(
     seed: int | None,
     own_draws: bool = False,
     data_notes: Sequence[str] = (),
+    features_noted: bool = False,
 ) -> None:
     """Lay out results that are already computed."""
     from jinja2 import Environment, StrictUndefined
@@ -99,7 +100,7 @@ def write_report(
 
         checks = diagnostics(fit, comparison, question.rows, seed)
     overview, sign = fit._panel(), 1 if question.better == "higher" else -1
-    notes = list(dict.fromkeys([*data_notes, *_data_notes(fit, overview)]))
+    notes = [*data_notes, *_data_notes(fit, overview, features_noted)]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["as_text"] = as_text
     template = (files("conjugacy.reports") / "templates" / "report.html").read_text("utf-8")
@@ -122,10 +123,11 @@ def write_report(
         scratch.write_text(page, encoding="utf-8")
 
 
-def _data_notes(fit: Fit, overview: Panel) -> list[str]:
+def _data_notes(fit: Fit, overview: Panel, features_noted: bool) -> list[str]:
     notes = list(overview.notes[1:]) + ([] if fit.dropped else ["No rows were left out."])
     if isinstance(fit, GaussianClassesFit):
-        notes.append(f"Features: {listed(fit.features, len(fit.features))}.")
+        if not features_noted:
+            notes.append(f"{counted(len(fit.features), 'feature')}: {listed(fit.features, 40)}.")
         if (missing := fit.statistics.missing).any():
             notes.append(f"Columns with missing values: {listed(fit.features[missing > 0], 40)}.")
     return notes

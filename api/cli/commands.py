@@ -305,6 +305,7 @@ def _conclude(args: Namespace, fit: Fit, reading: Reading, question: Question) -
                 title=_TITLES[args.command] + Path(args.file).name,
                 seed=args.seed,
                 data_notes=reading.notes,
+                features_noted=True,
             )
     # Last, so that a command that failed and is run again cannot add its data twice.
     if args.save:

@@ -27,6 +27,7 @@ def test_the_demo_passes_and_writes_three_reports():
     assert all(word in done.out for word in ("MLE", "MAP", "mean", "median", "0.4151", "Gorman"))
     pages = [path.read_text("utf-8") for path in Path("pages").iterdir()]
     assert len(pages) == 3
+    assert sum("4 features: " in page for page in pages) == 1
     for page in pages:
         assert all(
             part in page
@@ -175,3 +176,10 @@ def test_boolean_groups_of_a_saved_fit_are_updated_from_text():
     Path("t.csv").write_text("member,won\nTRUE,1\nfalse,0\nTRUE,1\n")
     data = run("rates t.csv --by member --outcome won --update fit.json --json").json["data"]
     assert [(row["successes"], row["trials"]) for row in data] == [(0, 2), (3, 3)]
+
+
+def test_a_report_names_the_features_once_with_or_without_a_file():
+    run("classify penguins.csv --label species --report file.html --no-mcmc --save fit.json")
+    cj.report(cj.load("fit.json"), "fit.html", mcmc=False, progress=False)
+    for page in ("file.html", "fit.html"):
+        assert Path(page).read_text("utf-8").lower().count("features: &#39;bill_length_mm") == 1
