@@ -1,13 +1,15 @@
 """A whole experiment from a table with one row per unit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+import numpy as np
 import pandas as pd
 
 from conjugacy.core.display import Panel
 from conjugacy.core.errors import warn
+from conjugacy.core.identifiers import unit_columns
 from conjugacy.core.inputs import over_rows
 from conjugacy.core.labels import as_pandas
 from conjugacy.core.partitions import is_dask
@@ -104,20 +106,35 @@ def experiment(
         before=before,
         prob=prob,
     )
-    columns = _columns(table, design.columns)
+    frame = _frame(table)
+    design = replace(design, identifiers=_identifiers(frame, design))
+    columns = _columns(frame, design.columns)
     found = Experiment(design, over_rows(partial(_tally, design), **columns))
     for caution in found.cautions:
         warn(caution)
     return found
 
 
-def _columns(table: Table, names: Sequence[str]) -> dict[str, Column]:
+def _frame(table: Table) -> pd.DataFrame:
     frame: pd.DataFrame = table if is_dask(table) else as_pandas(table)
     if not (isinstance(frame, Mapping) or hasattr(frame, "columns")):
         raise ValueError(
             f"The table must be a frame or a dict of columns; got {type(table).__name__}. "
             "Read a file first, as with pd.read_csv, or use the command 'conjugacy experiment'."
         )
+    return frame
+
+
+def _identifiers(frame: pd.DataFrame, design: Design) -> list[str]:
+    """Nobody asked for these columns, so one that is no plain column is passed over."""
+    names = list(getattr(frame, "columns", frame))
+    found = [name for name in unit_columns(names, design.columns) if names.count(name) == 1]
+    if isinstance(frame, Mapping) and design.by in frame:
+        return [name for name in found if np.shape(frame[name]) == np.shape(frame[design.by])]
+    return found
+
+
+def _columns(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Column]:
     known = list(getattr(frame, "columns", frame))
     for name in names:
         if name not in known:

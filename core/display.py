@@ -61,8 +61,9 @@ def cell(value: object, digits: int = 4) -> str:
 
 def digits_needed(table: pd.DataFrame) -> int:
     """Significant digits that keep close numbers apart, as the ends of a narrow interval."""
-    values = table.select_dtypes("float").to_numpy()
-    if {"lower", "upper"} <= set(table.columns):
+    floats = table.select_dtypes("float")
+    values = floats.to_numpy()
+    if {"lower", "upper"} <= set(floats.columns):
         values = table[["lower", "upper"]].to_numpy(dtype=float)
     elif values.shape[1] == 1:
         values = values.T

@@ -73,10 +73,13 @@ class GroupedRows:
             raise ValueError(f"{name} is {values[first]:.16g}{self.place(first)}. {remedy}")
 
     def over(self, groups: pd.Index | None) -> "GroupedRows":
-        """The same rows, with codes that are indices of a fit's groups, or else −1."""
+        """The rows of a fit's groups, with codes that are indices of those."""
         if groups is None or self.groups is None:
             return self
-        return replace(self, codes=positions(self.groups, groups)[self.codes], groups=groups)
+        codes, kept = positions(self.groups, groups)[self.codes], self.kept.copy()
+        kept[self.kept] = inside = codes >= 0
+        columns = tuple(column[inside] for column in self.columns)
+        return replace(self, columns=columns, codes=codes[inside], groups=groups, kept=kept)
 
     def labelled(self, name: str, values: Array) -> xr.Dataset:
         """One value per row, as ArviZ's observed data."""

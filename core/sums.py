@@ -1,21 +1,28 @@
 """Sufficient statistics by group, which add up across batches and are saved."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array, read_only
+from conjugacy.core.extremes import Extremes
 from conjugacy.core.grouped import GroupedRows, count_of, shaped
 from conjugacy.core.labels import align, sources, taken
 from conjugacy.core.saving import restored_array, restored_labels, saved_labels
-from conjugacy.core.types import Json
+from conjugacy.core.types import Json, Label
 
 
 class Additive(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
+
+
+def added[K, S: Additive](first: Mapping[K, S], second: Mapping[K, S]) -> dict[K, S]:
+    """Every key of both, with the sum where both have it."""
+    both = {key: first[key] + second[key] for key in first if key in second}
+    return {**first, **second, **both}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +30,15 @@ class GroupSums:
     """Named `sums` whose first axis is over `groups`, or has length 1 if that is None.
 
     `dropped` counts the rows that were left out. Statistics that are not plain sums, such as
-    central moments, override `combined`.
+    central moments, override `combined`. `extremes` are those of the columns, by role, and are not
+    saved. Groups with too few data for a fit wait `aside` until more are added.
     """
 
     groups: pd.Index | None
     sums: Mapping[str, Array]
     dropped: int = 0
+    extremes: Mapping[Label, Extremes] = field(default_factory=dict)
+    aside: Self | None = None
 
     names: ClassVar[tuple[str, ...]] = ()
     """The sums that a saved file must hold. With none, it holds what it holds."""
@@ -49,9 +59,28 @@ class GroupSums:
         return read_only(shaped(self.sums[name], self.groups))
 
     def __add__(self, other: Self) -> Self:
-        groups = align(self.groups, other.groups, "group")
-        ours, theirs = self.over(groups), other.over(groups)
-        return replace(ours, sums=ours.combined(theirs), dropped=self.dropped + other.dropped)
+        ours, theirs = self._aligned(other)
+        dropped, extremes = self.dropped + other.dropped, added(self.extremes, other.extremes)
+        return replace(ours, sums=ours.combined(theirs), dropped=dropped, extremes=extremes)
+
+    def _aligned(self, other: Self) -> tuple[Self, Self]:
+        ours, theirs = self.whole(), other.whole()
+        groups = align(ours.groups, theirs.groups, "group")
+        return ours.over(groups), theirs.over(groups)
+
+    def take(self, chosen: Array) -> Self:
+        """The groups that a mask chooses, and no others."""
+        assert self.groups is not None
+        sums = {name: values[chosen] for name, values in self.sums.items()}
+        return replace(self, groups=pd.Index(self.groups.to_numpy()[chosen].tolist()), sums=sums)
+
+    def setting_aside(self, short: Array) -> Self:
+        """Without the groups of a mask, which `whole` brings back."""
+        return replace(self.take(~short), aside=replace(self.take(short), dropped=0, extremes={}))
+
+    def whole(self) -> Self:
+        """With any groups that were set aside."""
+        return self if self.aside is None else replace(self, aside=None) + self.aside
 
     def combined(self, other: Self) -> dict[str, Array]:
         """The sums of two batches that are over the same groups."""
@@ -72,8 +101,8 @@ class GroupSums:
         """Whether both are of the same rows, but for rounding."""
         if (self.groups is None) != (other.groups is None):
             return False
-        groups = align(self.groups, other.groups, "group")
-        return self.over(groups).is_close(other.over(groups))
+        ours, theirs = self._aligned(other)
+        return ours.is_close(theirs)
 
     def is_close(self, other: Self) -> bool:
         """As `same_as`, over the same groups."""

@@ -53,6 +53,6 @@ class Family:
             return fit
 
         def save(fit: GroupedFit[Any, Any]) -> dict[str, Json]:
-            return {"prior": fit.model.saved(), "statistics": fit.statistics.saved()}
+            return {"prior": fit.model.saved(), "statistics": fit.statistics.whole().saved()}
 
         return cls(name, model.fit_type, save, restore, examples, command)

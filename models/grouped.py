@@ -5,6 +5,7 @@ Arrays of a fit have shape (G,), or () for data with no groups.
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -15,12 +16,15 @@ from conjugacy.core.arrays import Array, Point
 from conjugacy.core.counts import LARGEST_COUNT, at_least_one, finite_numbers
 from conjugacy.core.display import Panel
 from conjugacy.core.errors import UndefinedError
+from conjugacy.core.extremes import extremes_by_name
 from conjugacy.core.grouped import GroupedRows, count_of, read_grouped
 from conjugacy.core.inputs import over_rows
 from conjugacy.core.priors import for_each_group, with_defaults
 from conjugacy.core.saving import restored_numbers, saved_numbers
 from conjugacy.core.sums import GroupSums
-from conjugacy.core.types import Column, Json
+from conjugacy.core.types import Column, Json, Label
+from conjugacy.core.wording import counted, joined, named, quoted
+from conjugacy.models import cautions
 from conjugacy.models.base import ConjugateFit, fitted
 from conjugacy.models.distributions.distribution import Summary, which
 from conjugacy.models.distributions.improper import ImproperPrior
@@ -88,8 +92,13 @@ class GroupedModel[F: GroupedFit[Any, Any]]:
         """The statistics of a block of rows."""
         return GroupSums.of(rows, {"rows": None, **self.terms(*rows.columns)})
 
+    def measurements(self, rows: GroupedRows) -> Mapping[Label, Array]:
+        """The columns of a block that could hold a sentinel, by role."""
+        return {} if self.holds == "outcome" else {"outcome": rows.columns[0]}
+
     def of_block(self, *columns: Column | None) -> GroupSums:
-        return self.summed(self.read(*columns))  # type: ignore[arg-type]
+        rows = self.read(*columns)  # type: ignore[arg-type]
+        return replace(self.summed(rows), extremes=extremes_by_name(self.measurements(rows)))
 
     def statistics(self, values: Column, groups: Column | None = None) -> GroupSums:
         """The statistics of one batch, given as `fit` takes it. Batches add up with `+`."""
@@ -109,10 +118,21 @@ class GroupedModel[F: GroupedFit[Any, Any]]:
         return fitted(fit, outcome=values, by=groups)
 
     def from_statistics(self, statistics: GroupSums) -> F:
-        """The fit of summed statistics."""
+        """The fit of summed statistics.
+
+        Groups whose posterior would be improper are set aside, if two others are left to compare.
+        """
+        statistics = statistics.whole()
         if not count_of(statistics.groups):
             raise ValueError("There are no groups. Give at least one row with a group.")
         fit: F = self.fit_type(self.covering(statistics.groups), statistics)
+        short, _ = fit.shortage()
+        if short.any() and (~short).sum() > 1:
+            # A prior that is given by position fits only all of the groups.
+            with suppress(ValueError):
+                rest: F = self.fit_type(fit.model, statistics.setting_aside(short))
+                rest.require_enough()
+                return rest
         fit.require_enough()
         return fit
 
@@ -179,22 +199,48 @@ class GroupedFit[M: GroupedModel[Any], S: GroupSums](ConjugateFit):
         """A log density, from each group's term along the last axis."""
         return over_groups(terms, self.groups)
 
-    def require_enough(self) -> None:
-        """Refuse data that leave the posterior improper."""
+    def shortage(self) -> tuple[Array, str]:
+        """The mask of the groups whose posterior is improper, and what the model needs."""
+        return np.zeros((), dtype=bool), ""
 
     @property
     def proper_prior(self) -> str:
         """How to give a prior that stands in for missing data."""
         return "a proper prior"
 
-    def refuse_too_few(self, short: Array, need: str, whom: str = "") -> None:
-        """Name the groups, if there are any, that are `short` of what the model needs."""
+    def require_enough(self) -> None:
+        """Refuse data that leave the posterior improper."""
+        short, need = self.shortage()
         if short.any():
             raise ValueError(
                 f"There are too few data{which(short, self.groups)}: the model needs {need}. Add "
                 f"rows{'' if self.groups is None else ', leave such groups out'}, or give "
-                f"{whom}{self.proper_prior}."
+                f"{self.proper_prior}."
             )
+
+    @property
+    def set_aside(self) -> list[Label]:
+        aside = self.statistics.aside
+        return [] if aside is None or aside.groups is None else list(aside.groups.tolist())
+
+    def cautions(self) -> list[str]:
+        by, seen = self.columns.get("by", "group"), self.statistics
+        names: dict[Label, str] = {k: f"column {quoted(v)}" for k, v in self.columns.items()}
+        words = {names.get(role, f"the {role}"): each for role, each in seen.extremes.items()}
+        empty = [] if self.groups is None or not self.dropped else self.groups[self.sizes == 0]
+        lost = cautions.of_lost_labels([f"{by} {quoted(label)}" for label in empty], self.dropped)
+        return cautions.of_sentinels(words) + lost + self._of_groups_aside(by)
+
+    def _of_groups_aside(self, by: str) -> list[str]:
+        if self.statistics.aside is None:
+            return []
+        sizes = self.model.fit_type(self.model, self.statistics.aside).sizes
+        pairs = zip(self.set_aside, sizes, strict=True)
+        each = joined(f"{named(label, by)} ({counted(n, self.size_noun)})" for label, n in pairs)
+        return [
+            f"Set aside, with too few data: {each}. The model needs {self.shortage()[1]}. To "
+            f"include such groups, add rows or give {self.proper_prior}."
+        ]
 
     def improper_prior(self, log_density: Callable[[Point], Array]) -> ImproperPrior:
         """A prior that is known only up to a constant."""
@@ -212,8 +258,8 @@ class GroupedFit[M: GroupedModel[Any], S: GroupSums](ConjugateFit):
         return {}
 
     def reference_fits(self) -> dict[str, Self]:
-        models = self.reference_models()
-        return {name: model.from_statistics(self.statistics) for name, model in models.items()}
+        models, seen = self.reference_models(), replace(self.statistics, aside=None)
+        return {name: model.from_statistics(seen) for name, model in models.items()}
 
     def metric(self) -> Metric | None:
         name = next(iter(self.posterior.variables))
@@ -298,9 +344,7 @@ class GroupedFit[M: GroupedModel[Any], S: GroupSums](ConjugateFit):
     def _fitted_rows(self, *given: Column) -> GroupedRows:
         rows, statistics = self.reread(*given)
         require_same_rows(statistics.same_as(self.statistics))
-        rows = rows.over(self.groups)
-        require_same_rows(bool((rows.codes >= 0).all()))
-        return rows
+        return rows.over(self.groups)
 
     def textbook_model(self, *rows: Column) -> "pm.Model":
         if not rows:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.display import Displayed, Panel
+from conjugacy.core.types import Label
 from conjugacy.core.wording import counted
 from conjugacy.models.distributions.distribution import Distribution, ParameterSpace
 from conjugacy.models.distributions.supports import Simplex, Unit
@@ -45,6 +46,11 @@ class Presentation(Displayed):
     def dropped(self) -> int:
         """How many rows were left out because a value was missing."""
         return int(getattr(getattr(self, "statistics", None), "dropped", 0))
+
+    @property
+    def set_aside(self) -> list[Label]:
+        """The groups that have too few data to be in the fit. `update` may bring them back."""
+        return []
 
     def question(self) -> str | None:
         """The question that this fit answers, if its family has words of its own for it."""

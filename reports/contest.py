@@ -46,7 +46,7 @@ def contest(fit: ExactFit | None, metric: Metric, question: Question) -> Answer:
     else:
         figures, tolerance, ranking = advice.ranking, advice.tolerance, advice.outcome.ranking
     first = int(ranking.order[0])
-    answer.decision.append(groups.ranking(ranking.order, figures, tolerance))
+    answer.decision.append(groups.ranking(ranking.lacking, figures, tolerance))
     second = _add_control(answer, groups, ranking.order)
     pair, sides = groups.contrast(first, second), (groups.labels[first], groups.labels[second])
     answer.results |= {"ranking": figures, "contrast": pair.assign(first=sides[0], second=sides[1])}
@@ -118,16 +118,20 @@ def _difference(groups: Standings, pair: Result, first: int, second: int) -> str
 
 
 def _add_advice(answer: Answer, groups: Standings, advice: Recommendation) -> None:
-    metric = groups.metric
+    ranking = advice.outcome.ranking
+    doubtful = ranking.lacking & ~ranking.is_out
     # A group with no data makes every risk large, and that is then the one thing to say.
-    is_blocked = bool(advice.lacking) and advice.choice is None
+    is_blocked = doubtful.any() and advice.choice is None
     if not is_blocked:
         answer.answer.append(_risk(groups, advice.outcome))
-    if advice.lacking:
-        each = joined(
-            f"{groups.name(i)} ({wording.size_of(metric, i)})"
-            for i in np.flatnonzero(advice.outcome.ranking.lacking).tolist()
+    if aside := np.flatnonzero(ranking.is_out).tolist():
+        answer.answer[0] += wording.leaving_out(map(groups.name, aside))
+        answer.cautions.append(
+            f"Set aside, with too few data to be judged: {groups.with_sizes(ranking.is_out)}. If a "
+            "label is mistyped, correct it."
         )
+    if doubtful.any():
+        each = groups.with_sizes(doubtful)
         answer.cautions.append(
             f"There are too few data to judge {each}: an estimate there rests on the prior."
             + (" Collect some, or leave that out to decide among the rest." if is_blocked else "")
@@ -141,11 +145,12 @@ def _add_advice(answer: Answer, groups: Standings, advice: Recommendation) -> No
 def _risk(groups: Standings, outcome: Choice) -> str:
     metric, question, tolerance = groups.metric, groups.question, outcome.tolerance
     odds = groups.chance(outcome.ranking.p_best[outcome.first])
-    place = f"It is the {groups.extreme} of {len(metric.labels):,} with probability {odds}. "
+    count = (~outcome.ranking.is_out).sum()
+    place = f"It is the {groups.extreme} of {count:,} with probability {odds}. "
     relative = metric.mean_log is not None
     limit = percent(tolerance) if relative else metric.quantity.difference(tolerance, 10)
     risk = Narrator(outcome, metric, groups.kind).risk(limit, by_default=question.tolerance is None)
-    return f"{place * (len(metric.labels) > 2)}Taking {question.better} as better, {risk}"
+    return f"{place if count > 2 else ''}Taking {question.better} as better, {risk}"
 
 
 def _uneven_split(metric: Metric) -> list[str]:
@@ -164,7 +169,7 @@ def _uneven_split(metric: Metric) -> list[str]:
 
 
 def _unranked(answer: Answer, groups: Standings) -> Answer:
-    order = np.argsort(-groups.question.sign * groups.quantiles[1], kind="stable")
+    order = groups.order
     answer.answer.append(
         f"The {groups.extreme} estimate is {groups.value(order[0])}, for {groups.name(order[0])}."
     )
@@ -172,7 +177,7 @@ def _unranked(answer: Answer, groups: Standings) -> Answer:
         f"There are {len(order):,} to compare, and chances of being best are worked out for up to "
         f"{MOST_GROUPS:,}. Among so many, the first may lead by luck."
     )
-    answer.decision.append(groups.ranking(order, None, None))
+    answer.decision.append(groups.ranking(np.zeros(len(order), dtype=bool), None, None))
     if (control := groups.question.control) is not None:
         at = position(control, groups.metric.labels, groups.kind)
         answer.decision.append(groups.against(at, order)[0])

@@ -19,12 +19,12 @@ def single_value(fit: ExactFit, metric: Metric, question: Question) -> Answer:
     what = quantity.of(fit.columns.get("outcome"))
     low, middle, high = map(float, (marginal.ppf(tail), marginal.ppf(0.5), marginal.isf(tail)))
     value = wording.estimate(quantity, low, middle, high, unit=True)
-    bounds = f"{wording.span(quantity, low, high).replace(' to ', ' and ')} {quantity.unit}"
+    bounds = quantity.with_unit(wording.span(quantity, low, high).replace(" to ", " and "))
     answer = Answer(
         f"What is the {what}?",
         [
             f"The {what} is about {value}{_evidence(metric)}.",
-            f"With {wording.level(question.prob)} probability it lies between {bounds.strip()}.",
+            f"With {wording.level(question.prob)} probability it lies between {bounds}.",
         ],
     )
     if metric.sizes is not None and not metric.sizes.any():

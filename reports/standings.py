@@ -11,7 +11,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.display import Panel
 from conjugacy.core.results import Result
 from conjugacy.core.types import Label
-from conjugacy.core.wording import chance, named, plain
+from conjugacy.core.wording import chance, joined, named, plain
 from conjugacy.inference.decisions.contrast import contrast
 from conjugacy.inference.decisions.narration import NEGLIGIBLE_RISK, relative_loss
 from conjugacy.models.metrics.metric import Metric
@@ -57,6 +57,16 @@ class Standings:
             [marginal.ppf(np.array([[tail], [0.5]])), marginal.isf(np.array([[tail]]))]
         )
 
+    @cached_property
+    def order(self) -> Array:
+        """By the estimate that is shown, the best first."""
+        return np.argsort(-self.question.sign * self.quantiles[1], kind="stable")
+
+    def with_sizes(self, chosen: Array) -> str:
+        """The groups of a mask, as in "'C' (2 rows)"."""
+        which = np.flatnonzero(chosen).tolist()
+        return joined(f"{self.name(i)} ({wording.size_of(self.metric, i)})" for i in which)
+
     def name(self, i: int) -> str:
         return named(self.labels[i], self.kind)
 
@@ -65,7 +75,8 @@ class Standings:
         return wording.estimate(self.metric.quantity, low, middle, high, unit)
 
     def chance(self, probability: SupportsFloat) -> str:
-        return chance(float(probability), self.metric.resolution)
+        known = float(probability)
+        return "" if np.isnan(known) else chance(known, self.metric.resolution)
 
     def contrast(self, first: int, second: int) -> Result:
         return contrast(self.metric, self.labels[first], self.labels[second], self.question.prob)
@@ -73,8 +84,9 @@ class Standings:
     def chance_better(self, pair: Result) -> str:
         return self.chance(pair["p_greater" if self.question.sign > 0 else "p_less"])
 
-    def ranking(self, order: Array, ranking: Result | None, tolerance: float | None) -> Panel:
+    def ranking(self, lacking: Array, ranking: Result | None, tolerance: float | None) -> Panel:
         """Both ends of the list, with each group's chance and, given a `tolerance`, its loss."""
+        order = self.order[np.argsort(lacking[self.order], kind="stable")]
         metric, (head, tail) = self.metric, wording.ends(order, LISTED)
         rows, notes = [], list(metric.notes)
         for i in (*head, *tail):
@@ -93,6 +105,7 @@ class Standings:
         table = wording.with_gap(rows, len(head), len(order) - len(rows))
         unit = f" ({metric.quantity.unit})" if metric.quantity.unit else ""
         title = f"The {self.what}{unit}, {self.extreme} first"
+        title += ", then what lacks data" if lacking.any() else ""
         return Panel(title, [table.rename(columns={"": self.kind})], notes)
 
     def against(self, control: int, order: Array) -> tuple[Panel, dict[Label, Result]]:
@@ -118,8 +131,8 @@ class Standings:
         return Panel(title, [table.rename(columns={"": self.kind})], [note]), pairs
 
     def _risk(self, loss: float, tolerance: float) -> str:
-        if np.isinf(loss):
-            return "unlimited"
+        if not np.isfinite(loss):
+            return "unlimited" if np.isinf(loss) else "set aside"
         if loss < NEGLIGIBLE_RISK * tolerance:
             return "almost 0"
         if self.metric.mean_log is not None:

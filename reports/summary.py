@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from conjugacy.core.audience import worded
-from conjugacy.core.wording import counted
+from conjugacy.core.wording import counted, named
 from conjugacy.models.base import ExactFit, Fitted
 from conjugacy.models.classification.classifier import Classifier
 from conjugacy.models.metrics.metric import Metric
@@ -12,7 +12,7 @@ from conjugacy.reports.contest import contest
 from conjugacy.reports.families import classifier
 from conjugacy.reports.overview import overview_of_fit
 from conjugacy.reports.single import single_value
-from conjugacy.reports.wording import RESERVATION
+from conjugacy.reports.wording import RESERVATION, leaving_out
 
 _NEGLIGIBLE_LOSS = 0.01
 _CAPTIONS = {
@@ -31,6 +31,8 @@ def summarise(fit: Fitted, question: Question) -> Answer:
         raise ValueError("A loss matrix is for a classifier. For groups, give a tolerance.")
     else:
         answer = _of_parameters(fit, question)
+        if aside := [named(label, fit.columns.get("by", "group")) for label in fit.set_aside]:
+            answer.answer[0] += leaving_out(aside)
         if fit.cautions():
             answer.answer[0] += f" {RESERVATION}"
     answer.question = question.title or answer.question

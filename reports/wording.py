@@ -1,14 +1,14 @@
 """Numbers and names for the person who must decide: in their units, with no e-notation."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.display import cell, digits_needed
-from conjugacy.core.wording import percent, plain, rounded, rounded_percent
+from conjugacy.core.wording import joined, percent, plain, rounded, rounded_percent
 from conjugacy.models.metrics.metric import Metric, Quantity
 
 # Beside the largest figure of its range or its table, one this small is not worth its zeros.
@@ -16,6 +16,11 @@ _NEGLIGIBLE = 1e-10
 
 # Many readers stop at the headline, so it must not sound surer than the cautions allow.
 RESERVATION = "But read the caution before you act."
+
+
+def leaving_out(names: Iterable[str]) -> str:
+    """To follow a headline that is not about every group."""
+    return f" That leaves out {joined(names)}, for want of data."
 
 
 def level(prob: float) -> str:
@@ -46,12 +51,14 @@ def digits_for(low: float, high: float, least: int = 3) -> int:
 
 def figure(quantity: Quantity, value: float, digits: int = 3) -> str:
     """A value without its unit, for a table or the first end of a range."""
-    return rounded_percent(value, digits) if quantity.is_fraction else rounded(value, digits)
+    if quantity.is_fraction or quantity.unit == "%":
+        return rounded_percent(value if quantity.is_fraction else value / 100, digits)
+    return rounded(value, digits)
 
 
 def amount(quantity: Quantity, value: float, digits: int = 3) -> str:
     """A value with its unit."""
-    return f"{figure(quantity, value, digits)} {quantity.unit}".strip()
+    return quantity.with_unit(figure(quantity, value, digits))
 
 
 def estimate(quantity: Quantity, low: float, middle: float, high: float, unit: bool = False) -> str:
@@ -98,7 +105,7 @@ def lift_span(low: float, high: float) -> str:
 
 def gap_unit(quantity: Quantity) -> str:
     """Words that keep a difference from being taken for a relative change."""
-    return "percentage points" if quantity.is_fraction else quantity.unit
+    return "percentage points" if quantity.is_fraction or quantity.unit == "%" else quantity.unit
 
 
 def size_of(metric: Metric, group: int) -> str:

@@ -1,5 +1,6 @@
 """`conjugacy experiment` and `conjugacy plan`."""
 
+import math
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +28,12 @@ from conjugacy.cli.output import exit_code, say, show, show_json
 from conjugacy.core.display import Panel
 from conjugacy.core.wording import number
 from conjugacy.inference.experiments.analysis import Analysis
-from conjugacy.inference.experiments.design import DEFAULT_MARGIN, DEFAULT_TOLERANCE, Design
+from conjugacy.inference.experiments.design import (
+    DEFAULT_MARGIN,
+    DEFAULT_TOLERANCE,
+    Design,
+    as_number,
+)
 from conjugacy.inference.experiments.planning import plan
 from conjugacy.inference.experiments.tally import MOST_ARMS, MOST_SEGMENTS, Tally, tally
 from conjugacy.inference.verdict.comparison import Comparison
@@ -38,7 +44,7 @@ from conjugacy.reports.terminal import answer_panels, with_verdict
 from conjugacy.tables.batches import matches
 from conjugacy.tables.stream import Stream, Wanted, read_columns
 from conjugacy.tables.summing import summed
-from conjugacy.tables.words import chosen_label
+from conjugacy.tables.words import alike_label, chosen_label
 
 _AMOUNT = "in the metric's units, or a percentage of the control's value (default: {}%)"
 
@@ -102,7 +108,7 @@ def add_parser(commands: Commands) -> None:
         "--lift",
         required=True,
         type=real,
-        help="the least relative change worth finding; for a fall, as in --lift=-5%%",
+        help="the least relative change worth finding; for a fall, as in --lift -5%%",
     )
     sub.add_argument("--sd", type=real, help="for a mean: the standard deviation of one unit")
     sub.add_argument("--arms", type=natural, default=2, help="the control included (default: 2)")
@@ -167,12 +173,13 @@ def _run(args: Namespace) -> int:
     wanted = _wanted(args, design)
 
     def consume(stream: Stream) -> tuple[Tally, Stream]:
-        return summed(stream, partial(tally, design), repeats=args.count).statistics, stream
+        read = design if args.count else replace(design, identifiers=stream.add_identifiers())
+        return summed(stream, partial(tally, read), repeats=args.count).statistics, stream
 
     total, stream = read_columns(args.file, wanted, read_options(args), consume, keep_missing=True)
     with about(args.file):
         arms = total.units.groups
-        shares = {chosen_label(arm, arms, design.by): _share(text) for arm, text in split.items()}
+        shares = {alike_label(arm, arms): _share(text) for arm, text in split.items()}
         design = replace(
             design, control=chosen_label(args.control, arms, design.by), split=shares or None
         )
@@ -200,10 +207,9 @@ def _show(answer: Answer, checks: Sequence[Comparison], *, as_json: bool) -> Non
 
 
 def _share(text: str) -> float:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise ValueError(f"--split takes shares such as 0.9 or 90%, not {text!r}.") from None
+    if math.isnan(share := as_number(text)):
+        raise ValueError(f"--split takes shares such as 0.9 or 90%, not {text!r}.")
+    return share
 
 
 def _plan(args: Namespace) -> int:

@@ -99,12 +99,12 @@ def _add_decision(sub: ArgumentParser) -> None:
         "--better", choices=("higher", "lower"), default="higher", help="default: higher"
     )
     group.add_argument(
-        "--threshold", type=real, metavar="VALUE", help="to compare a single estimate with"
+        "--threshold", type=_amount, metavar="VALUE", help="to compare a single estimate with"
     )
 
 
 def _amount(text: str) -> tuple[float, bool]:
-    """A number, and whether it is relative."""
+    """A number, and whether it was typed as a percentage."""
     return real(text), text.endswith("%")
 
 
@@ -198,10 +198,15 @@ def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
             fit = command.finish(fit, settings)
         read = [column for column in command.columns if column.name in stream.names]
         roles = {column.role: stream.names[column.name] for column in read if column.role}
+        unit = next((stream.unit(c.name) for c in read if c.role == "outcome"), None)
         rows = command.rows(total.rows, settings) if command.rows and total.rows else None
         tolerance, control = _tolerance(fit, args), _control(fit, args.control)
-        question = Question(tolerance, args.better, args.threshold, rows=rows, control=control)
-        return Analysis(fit.with_columns(**roles), question, stream.notes, stream.cautions)
+        question = Question(
+            tolerance, args.better, _threshold(args, unit), rows=rows, control=control
+        )
+        return Analysis(
+            fit.with_columns(**roles, unit=unit), question, stream.notes, stream.cautions
+        )
 
     return read_columns(args.file, _wanted(command, args, earlier), read_options(args), consume)
 
@@ -213,6 +218,14 @@ def _tolerance(fit: Any, args: Namespace) -> float | None:
     metric = fit.metric() if is_relative else None
     # The default is 1% of the leading value.
     return float(value if metric is None else 100 * value * default_tolerance(metric, args.better))
+
+
+def _threshold(args: Namespace, unit: str | None) -> float | None:
+    """In a column of percentages, 5% is 5."""
+    if args.threshold is None:
+        return None
+    value, is_percentage = args.threshold
+    return float(f"{100 * value:.15g}" if is_percentage and unit == "%" else value)
 
 
 def _control(fit: Any, text: str | None) -> Any:

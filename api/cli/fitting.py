@@ -83,7 +83,8 @@ def _with_earlier_columns(analysis: Analysis, earlier: Fitted, path: str) -> Ana
     """Other columns may be another metric, or just another export's names for the same."""
     now = analysis.fit.columns
     changed = [
-        f"The saved fit was made from the column {quoted(name)}, where this file adds "
+        f"The saved fit was made from the {'unit' if role == 'unit' else 'column'} {quoted(name)}, "
+        "where this file adds "
         f"{quoted(now[role]) if role in now else 'none'}. If they are different things, fit each "
         "on its own."
         for role, name in earlier.columns.items()

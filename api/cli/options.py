@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from argparse import ArgumentParser, Namespace, _ActionsContainer, _SubParsersAction
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -20,6 +21,11 @@ type Commands = _SubParsersAction[Parser]
 
 class Parser(ArgumentParser):
     """A mistake gets one line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # Before Python 3.14, argparse takes -200,0 and -5% for options.
+        self._negative_number_matcher = re.compile(r"-[.,]?\d")
 
     def error(self, message: str) -> NoReturn:
         self.exit(MISTAKE, f"error: {printable(message)}. See '{self.prog} --help'.\n")
@@ -171,7 +177,7 @@ def add_reading(sub: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="WORD",
-        help="one more word that means no value",
+        help="one more word or number that means no value",
     )
     group.add_argument(
         "--all-rows",

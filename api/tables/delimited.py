@@ -23,6 +23,11 @@ from conjugacy.tables.layout import PREVIEW_ROWS, find_header, find_layout, name
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SAMPLE_BYTES, _BLOCK_BYTES = 1 << 22, 1 << 20
+_TOO_LONG = (
+    f"a row is longer than {_BLOCK_BYTES >> 20} MB, which is the limit in a text file. Remove the "
+    "column with the long cells, or save the table as Parquet. If no cell is so long, a quote is "
+    "never closed: close it."
+)
 
 
 @dataclass(frozen=True)
@@ -145,6 +150,8 @@ def open_delimited(path: Path, wanted: Sequence[str], options: ReadOptions) -> T
             except pa.ArrowInvalid as error:
                 if "UTF8" in str(error):
                     raise UnicodeError from None
+                if "straddl" in str(error):
+                    raise table.error(None, None, _TOO_LONG) from None
                 row = re.search(r"Row #(\d+)", str(error))
                 raise table.error(
                     int(row[1]) if row else None,

@@ -1,6 +1,5 @@
 """Which columns are features, and which of those are text, as the first batch shows."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -8,14 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.identifiers import is_id_name
 from conjugacy.core.wording import listed, quoted
 from conjugacy.tables.batches import Batch, Table
 from conjugacy.tables.numbers import NumberReader
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|row[\W_]?(names?|num(ber)?|no)?|unnamed: ?\d+|#)"
-    r"|.*[a-z](Id|ID)"
-)
 _FEW_LEVELS = 12
 
 
@@ -103,6 +99,8 @@ def _levels(batch: Batch, j: int) -> int:
 
 def _is_text(table: Table, batch: Batch, j: int, reader: NumberReader) -> bool:
     share = reader.numeric_share(batch.columns[j])
+    if reader.has_units(batch.columns[j]) and _levels(batch, j) > _FEW_LEVELS:
+        return False
     if 0.5 <= share < 1 and _levels(batch, j) <= _FEW_LEVELS:
         table.caution(f"column {quoted(table.names[j])} mixes numbers and text, so all is text.")
         return True
@@ -127,7 +125,8 @@ def _why_not_a_factor(
     column, subject = batch.columns[j], f"column {quoted(table.names[j])}"
     if reader.has_units(column) and not (takes_text and _levels(batch, j) <= _FEW_LEVELS):
         table.caution(
-            f"{subject} has units in its cells, and is not used. To use it, leave only the numbers."
+            f"{subject} has units in its cells, and is not used. "
+            "To use it, name it with --features."
         )
         return "text"
     if not takes_text or column.type not in (pa.string(), pa.bool_()):
@@ -146,7 +145,7 @@ def _why_not_a_factor(
 def _why_not_a_measurement(table: Table, batch: Batch, j: int, reader: NumberReader) -> str | None:
     """A row number predicts the outcome of a sorted file, and nothing else."""
     name = table.names[j]
-    has_id_name = _ID_NAME.fullmatch(name)
+    has_id_name = is_id_name(name)
     if not has_id_name and _levels(batch, j) < len(batch.rows):
         return None
     try:

@@ -1,6 +1,5 @@
 """Chosen columns of a table of any length, as batches of parsed pandas columns."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,14 +10,17 @@ import pandas as pd
 import pyarrow as pa
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.identifiers import unit_columns
 from conjugacy.core.types import FilePath, Label
-from conjugacy.core.wording import counted, quoted
+from conjugacy.core.wording import quoted
 from conjugacy.models.command import Holds, Rows
 from conjugacy.tables.batches import Batch, ReadOptions, Table
 from conjugacy.tables.features import Features, choose_features
 from conjugacy.tables.formats import reading
-from conjugacy.tables.numbers import NumberReader
+from conjugacy.tables.gaps import Cells, Gaps
+from conjugacy.tables.numbers import NumberReader, is_number_type
 from conjugacy.tables.totals import Totals
+from conjugacy.tables.units import is_currency
 from conjugacy.tables.words import (
     JoinedLabels,
     LabelReader,
@@ -29,8 +31,6 @@ from conjugacy.tables.words import (
 
 _MOST_LEVELS = 1000
 _NUMERIC = ("count", "non-negative", "number")
-
-type _Cells = Array | pd.Categorical
 
 
 @dataclass(frozen=True)
@@ -120,10 +120,11 @@ class Stream:
         }
         self.notes: list[str] = []
         self.unused: dict[str, list[str]] = {}
-        self._used, self._dropped, self._first_gap = 0, 0, ""
-        self._gaps: Counter[str] = Counter()
+        self._used, self._dropped, self._gaps = 0, 0, Gaps()
         if (first := next(batches, None)) is None:
             raise self._no_rows()
+        self._is_plain = [c.type == pa.string() or is_number_type(c) for c in first.columns]
+        self._identifiers: dict[str, int] = {}
         self._labels: dict[str, LabelReader | JoinedLabels] = {}
         self._label_columns: list[LabelReader] = []
         self._outcomes: dict[str, OutcomeReader] = {}
@@ -196,9 +197,23 @@ class Stream:
     def cautions(self) -> list[str]:
         return self._table.cautions
 
+    def unit(self, key: str) -> str | None:
+        """What stands beside the numbers of a column, unless that is a currency or nothing."""
+        return self._unit(self._columns[key][0]) or None
+
+    def _unit(self, j: int) -> str:
+        return "" if is_currency(unit := self._numbers.unit(j)) else unit
+
     def label(self, key: str, text: str) -> Label:
         """What a typed label would be in a column, once the first batch is read."""
         return self._labels[key].label(text)
+
+    def add_identifiers(self) -> list[str]:
+        """Also yield, unparsed and by name, the other columns that may say whose a row is."""
+        names, taken = self._table.names, set(chain(*self._columns.values()))
+        free = {name: j for j, name in enumerate(names) if j not in taken and self._is_plain[j]}
+        self._identifiers = {name: free[name] for name in unit_columns(free, self._wanted)}
+        return list(self._identifiers)
 
     def __iter__(self) -> Iterator[Rows]:
         for batch in self._batches:
@@ -215,12 +230,12 @@ class Stream:
 
     def _parsed(self, batch: Batch) -> tuple[Rows, Array | None]:
         """The wanted columns, and the mask of incomplete rows if there are any."""
-        cells: dict[str, _Cells] = {key: reader.read(batch) for key, reader in self._labels.items()}
+        cells: dict[str, Cells] = {key: reader.read(batch) for key, reader in self._labels.items()}
         for key, outcomes in self._outcomes.items():
             cells[key] = np.array([0.0, 1.0, np.nan])[outcomes.read(batch)]
         values = self._numbers_and_levels(batch)
         index, parsed = pd.Index(batch.rows), {}
-        by_name: dict[str, _Cells] = {}
+        by_name: dict[str, Cells] = {}
         for key in self._wanted:
             if key in self._features:
                 columns = {name: values[j] for name, j in self._features[key].columns.items()}
@@ -230,9 +245,11 @@ class Stream:
                 name = self.names[key]
                 by_name[name] = cells[key] if key in cells else values[self._columns[key][0]]
                 parsed[key] = pd.Series(by_name[name], index, name=name, copy=False)
-        return parsed, self._incomplete_rows(batch, by_name)
+        for name, j in self._identifiers.items():
+            parsed[name] = pd.Series(pd.arrays.ArrowExtensionArray(batch.columns[j]), index)
+        return parsed, self._gaps.among(batch.rows, by_name)
 
-    def _numbers_and_levels(self, batch: Batch) -> dict[int, _Cells]:
+    def _numbers_and_levels(self, batch: Batch) -> dict[int, Cells]:
         """The numeric columns and the features of text, by position."""
         block = self._numbers.read(batch, list(self._numeric), self._counts)
         self._totals.add(batch.rows, block)
@@ -240,18 +257,6 @@ class Stream:
         for j in [j for j, holds in self._numeric.items() if holds == "non-negative"]:
             self._numbers.refuse(batch, j, values[j] < 0, "is negative. Correct it, or remove it.")
         return values | {j: reader.read(batch) for j, reader in self._levels.items()}
-
-    def _incomplete_rows(self, batch: Batch, by_name: Mapping[str, _Cells]) -> Array | None:
-        """Their mask, if there are any. Counts each column's gaps, and notes the first."""
-        missing = {name: mask for name, cell in by_name.items() if (mask := pd.isna(cell)).any()}
-        if not missing:
-            return None
-        gaps: Array = np.logical_or.reduce(list(missing.values()))
-        self._gaps.update({name: int(mask.sum()) for name, mask in missing.items()})
-        if not self._first_gap:
-            name = next(name for name, mask in missing.items() if mask[gaps.argmax()])
-            self._first_gap = f"row {batch.rows[gaps.argmax()]}, column {quoted(name)}"
-        return gaps
 
     def _finish(self) -> None:
         if not self._used:
@@ -264,24 +269,20 @@ class Stream:
             reader.finish()
         for outcomes in self._outcomes.values():
             self.notes += outcomes.notes()
+        for j in filter(self._unit, self._numeric):
+            name, unit = quoted(self._table.names[j]), self._unit(j)
+            self.notes.append(f"The figures for {name} are in {unit}, as its cells are.")
         self.caution_of_gaps(self._dropped)
 
     def caution_of_gaps(self, rows: int) -> None:
         """Say that so many incomplete rows were left out, for a caller that kept them to count."""
         if rows:
-            self._table.caution(
-                f"left out {counted(rows, 'row')} with a missing value, first at "
-                f"{self._first_gap}.{self._worst_gaps()}"
-            )
-
-    def _worst_gaps(self) -> str:
-        worst = [f"{quoted(name)} ({count:,})" for name, count in self._gaps.most_common(3)]
-        return f" Most gaps are in {', '.join(worst)}." if len(worst) > 1 else ""
+            self._table.caution(self._gaps.left_out(rows))
 
     def _no_rows(self) -> ValueError:
         if self._dropped:
             return ValueError(
-                f"{self._table.path}, {self._first_gap}: this and every other row lacks a value. "
-                f"Fill them in, or choose other columns.{self._worst_gaps()}"
+                f"{self._table.path}, {self._gaps.first}: this and every other row lacks a value. "
+                f"Fill them in, or choose other columns.{self._gaps.worst}"
             )
         return self._table.no_rows()

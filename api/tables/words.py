@@ -17,7 +17,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.types import Label
 from conjugacy.core.wording import listed, nearest, quoted
 from conjugacy.tables.batches import Batch, ReadOptions, Table
-from conjugacy.tables.cells import NO_VALUE, SPREADSHEET_ERRORS
+from conjugacy.tables.cells import NO_VALUE, SPREADSHEET_ERRORS, Missing
 
 _OUTCOMES = dict.fromkeys(("1", "true", "yes", "y", "t"), 1) | dict.fromkeys(
     ("0", "false", "no", "n", "f"), 0
@@ -31,21 +31,29 @@ def _as_label(text: str) -> str:
     return normalize("NFC", text.strip())
 
 
+def _texts(values: pa.Array) -> list[str | None]:
+    if pa.types.is_decimal(values.type):
+        # Arrow keeps every decimal place, and writes such a zero as 0E-10.
+        digits = (None if value is None else f"{value:f}" for value in values.to_pylist())
+        return [text and re.sub(r"\.0*$|(\.\d*[1-9])0+$", r"\1", text) for text in digits]
+    return list(values.cast(pa.string()).to_pylist())
+
+
 def _coded(table: Table, batch: Batch, j: int, code_of: Callable[[str], int]) -> Array:
     """Each cell's code, asking once for each distinct text. A refusal names its first row."""
     column = batch.columns[j]
     try:
         encoded = column.dictionary_encode(null_encoding="encode")
-        texts = encoded.dictionary.cast(pa.string()).to_pylist()
+        texts = _texts(encoded.dictionary)
     except pa.ArrowException:
         raise table.error(
             batch.rows[0], j, f"it holds {column.type} values. Convert them to text."
         ) from None
     indices, codes = encoded.indices.to_numpy(), np.empty(len(texts), dtype=np.int32)
     for i, text in enumerate(texts):
-        absent = text is None or (text == "nan" and pa.types.is_floating(column.type))
+        is_nan = text == "nan" and pa.types.is_floating(column.type)
         try:
-            codes[i] = -1 if absent else code_of(text)
+            codes[i] = -1 if text is None or is_nan else code_of(text)
         except ValueError as error:
             raise table.error(batch.rows[np.argmax(indices == i)], j, str(error)) from None
     return np.asarray(codes[indices])
@@ -77,15 +85,20 @@ def _spelled_like(text: str, labels: pd.Index) -> Label:
     return next((label for label in labels if _as_label(str(label)) in spellings), text)
 
 
-def chosen_label(text: str, labels: pd.Index, what: str) -> Label:
-    """The label that the user typed, in whatever case if only one fits."""
+def alike_label(text: str, labels: pd.Index) -> Label:
+    """The label that the user typed, in whatever case if only one fits; or else the text."""
     known: list[Label] = labels.tolist()
     if (label := matching_label(text, labels)) in labels:
         return known[int(labels.get_loc(label))]
     alike = [other for other in known if _likeness(str(other)) == _likeness(text)]
-    if len(alike) != 1:
+    return alike[0] if len(alike) == 1 else label
+
+
+def chosen_label(text: str, labels: pd.Index, what: str) -> Label:
+    """As `alike_label`, but it must be among the labels."""
+    if (label := alike_label(text, labels)) not in labels:
         raise ValueError(f"There is no {what} {quoted(text)}. {nearest(text, labels)}")
-    return alike[0]
+    return label
 
 
 class NotNumberedError(Exception):
@@ -112,9 +125,7 @@ class LabelReader:
     ) -> None:
         self._table, self.column, self._plural, self._most = table, column, plural, most
         self._known, self._numbered = known, numbered and known is None
-        self._missing = {
-            word.strip().lower() for word in ("", *SPREADSHEET_ERRORS, *options.missing)
-        }
+        self._missing = Missing(("", *SPREADSHEET_ERRORS), options.missing)
         self._codes: dict[str, int] = {}
         self._labels: list[Label] = []
         self._spellings: dict[str, dict[str, None]] = defaultdict(dict)
@@ -144,7 +155,7 @@ class LabelReader:
         if text in self._seen:
             return self._seen[text]
         label = _as_label(text)
-        if label.lower() in self._missing:
+        if label in self._missing:
             return -1
         self._spellings[_likeness(label)][normalize("NFC", text)] = None
         code = self._seen[text] = self._codes.setdefault(label, len(self._codes))
@@ -252,7 +263,7 @@ class OutcomeReader:
     ) -> None:
         self._table, self._column = table, column
         self._success = None if success is None else _as_word(success)
-        self._missing = {word.strip().lower() for word in (*NO_VALUE, *options.missing)}
+        self._missing = Missing(NO_VALUE, options.missing)
         self._failures: dict[str, None] = {}
         self._succeeded = False
 
@@ -265,7 +276,7 @@ class OutcomeReader:
         if word == self._success:
             self._succeeded = True
             return 1
-        if word in self._missing:
+        if text in self._missing:
             return -1
         if self._success is not None:
             if len(self._failures) < 20:

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from conjugacy.core.arrays import Array, Floats
+from conjugacy.models.metrics.independent import IndependentMetric
 from conjugacy.models.metrics.metric import Metric
 
 type Decision = Literal["choose", "either", "keep collecting"]
@@ -20,6 +21,7 @@ CLEARED, FAILED = 0.9, 0.05
 """By its safety, the chance of doing no harm, a group has cleared its guards or has failed one."""
 # A prior that moves a group by fewer posterior sds than this does not decide its place.
 _MATERIAL_SHIFT = 0.25
+_MOST_STRAY_ROWS, _STRAY_SHARE, _ALL_STRAYS_SHARE = 9, 0.02, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +33,13 @@ class Ranking:
     lacking: Array
 
     @property
+    def is_out(self) -> Array:
+        return np.asarray(np.isnan(self.expected_loss))
+
+    @property
     def order(self) -> Array:
         """By least loss; then those that lack data, and last those that are out."""
-        is_out = np.isnan(self.expected_loss)
-        return np.lexsort((-self.p_best, self.expected_loss, self.lacking, is_out))
+        return np.lexsort((-self.p_best, self.expected_loss, self.lacking, self.is_out))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,15 +91,47 @@ def choose(ranking: Ranking, tolerance: float, safety: Floats = 1.0) -> Choice:
     return Choice(ranking, float(tolerance), np.broadcast_to(safety, order.shape), acceptable)
 
 
-def lacking_data(metric: Metric, sign: int) -> Array:
-    """A mask of the groups with no data, and of those that lead only through the prior.
+def strays(sizes: Array) -> Array:
+    """A mask of a few groups so small beside two others that their labels may be mistyped."""
+    usual = np.sort(sizes)[-2:][0]
+    small = (sizes > 0) & (sizes <= np.clip(_STRAY_SHARE * usual, 1, _MOST_STRAY_ROWS))
+    return np.asarray(small & (sizes[small].sum() <= _ALL_STRAYS_SHARE * usual))
 
-    Such a group's own figure is behind both the figure and the estimate of a group that it leads.
+
+def set_aside(metric: Metric) -> Array:
+    """A mask of the groups that would keep all others from a decision, if two others are left.
+
+    They are strays, or have too few rows for a mean, which makes every expected loss infinite.
+    """
+    none = np.zeros(len(metric.labels), dtype=bool)
+    is_separable = isinstance(metric, IndependentMetric) and hasattr(metric.marginal, "entry")
+    if metric.sizes is None or not is_separable:
+        return none
+    aside = np.isnan(metric.mean if metric.mean_log is None else metric.mean_log)
+    aside |= strays(metric.sizes) & metric.count_units
+    return aside if (~aside).sum() > 1 else none
+
+
+def rank_among(metric: Metric, sign: int, running: Array) -> tuple[Array, Array]:
+    """As `metric.rank`, among the groups of a mask. The others have NaN."""
+    if running.all():
+        return metric.rank(sign)
+    assert isinstance(metric, IndependentMetric)
+    p_best, losses = np.full((2, len(running)), np.nan)
+    ranked = metric.take(np.flatnonzero(running)).rank(sign) if running.sum() > 1 else (1.0, 0.0)
+    p_best[running], losses[running] = ranked
+    return p_best, losses
+
+
+def lacking_data(metric: Metric, sign: int) -> Array:
+    """A mask of the groups that are set aside, have no data, or lead only through the prior.
+
+    The last kind's own figure is behind both the figure and the estimate of a group that it leads.
     """
     lacking = np.zeros(len(metric.labels), dtype=bool)
     if metric.observed is None or metric.sizes is None or not metric.is_choice:
         return lacking
-    lacking |= metric.sizes == 0
+    lacking |= (metric.sizes == 0) | set_aside(metric)
     centre, observed = sign * metric.centres, sign * metric.observed
     low, high = metric.marginal.ppf(np.array([[0.16], [0.84]]))
     lifted = centre - observed > _MATERIAL_SHIFT * (high - low) / 2

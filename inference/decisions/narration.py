@@ -125,4 +125,6 @@ class Narrator:
         text = f"{each}{more} {verb} the data to be judged"
         if (ranking.expected_loss[which] < self._loss).any():
             text += f": only the prior puts {them} ahead"
+        elif ranking.is_out[which].all():
+            text += f", and {'is' if len(which) == 1 else 'are'} set aside"
         return text[0].upper() + text[1:] + "."

@@ -4,10 +4,12 @@ from typing import Literal
 
 import numpy as np
 
+from conjugacy.core.arrays import Array
 from conjugacy.core.labels import coordinate
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import DrawsLike, Names
-from conjugacy.core.wording import number, one_of
+from conjugacy.core.wording import listed, number, one_of
+from conjugacy.inference.decisions.choice import rank_among
 from conjugacy.inference.decisions.sampled import sampled_metric
 from conjugacy.inference.estimation.sources import Source
 from conjugacy.models.base import ExactFit, Fitted, require_fit
@@ -69,17 +71,25 @@ def rank_groups(
     >>> cj.rank_groups(fit.draw())["p_best"].values.round(1)
     array([0. , 0.5, 0.5])
     """
-    metric, sign = contenders(fit, var_names), sign_of(better)
+    metric = contenders(fit, var_names)
+    return ranked(metric, better, np.ones(len(metric.labels), dtype=bool))
+
+
+def ranked(metric: Metric, better: Better, running: Array) -> Result:
+    """As `rank_groups`, among the groups of a mask."""
+    sign = sign_of(better)
     if (count := len(metric.labels)) > MOST_GROUPS:
         raise ValueError(f"Ranking takes up to {MOST_GROUPS:,} groups; got {count:,}.")
 
     def figures(of: Metric) -> Figures:
-        p_best, expected_loss = of.rank(sign)
+        p_best, expected_loss = rank_among(of, sign, running)
         return {"p_best": p_best, "expected_loss": expected_loss, "mean": of.mean}
 
     values, notes = metric.with_errors(figures), list(metric.notes)
     if not np.all(values["p_best"]):
         notes.append(f"A p_best of 0 is too small to resolve: under {number(metric.resolution)}.")
+    if not running.all():
+        notes.append(f"Set aside, with too few data: {listed(metric.labels[~running])}.")
     if np.isinf(values["expected_loss"]).any():
         notes.append("The tails are too heavy for a finite expected loss. Collect more data.")
     return result(

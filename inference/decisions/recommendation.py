@@ -7,9 +7,16 @@ import numpy as np
 from conjugacy.core.display import Displayed, Panel
 from conjugacy.core.results import Result
 from conjugacy.core.types import Label, Names
-from conjugacy.inference.decisions.choice import Choice, Decision, Ranking, choose, lacking_data
+from conjugacy.inference.decisions.choice import (
+    Choice,
+    Decision,
+    Ranking,
+    choose,
+    lacking_data,
+    set_aside,
+)
 from conjugacy.inference.decisions.narration import Narrator
-from conjugacy.inference.decisions.ranking import Better, Groups, contenders, rank_groups, sign_of
+from conjugacy.inference.decisions.ranking import Better, Groups, contenders, ranked, sign_of
 from conjugacy.models.metrics.metric import Metric
 
 
@@ -42,7 +49,7 @@ def default_tolerance(fit: Groups, better: Better) -> float:
     if metric.mean_log is not None:
         return 0.01
     values, supported = metric.centres, ~lacking_data(metric, sign)
-    leading = abs(float((sign * (values[supported] if supported.any() else values)).max()))
+    leading = metric.baseline(int(np.lexsort((sign * values, supported))[-1]))
     size = min(leading, 1 - leading) if metric.quantity.is_fraction else leading
     return float(f"{(size or np.abs(values).max() or 1) / 100:.2g}")
 
@@ -69,7 +76,8 @@ def recommend(
 
     `tolerance` is what you accept to give up on average, in the metric's units: for a rate, 0.001
     is 0.1 percentage points. Where others are as good, either will do. A group that leads only
-    through the prior is never chosen. `fit` may also be draws, as for `rank_groups`.
+    through the prior is never chosen, and one with hardly any rows is set aside. `fit` may also be
+    draws, as for `rank_groups`.
 
     >>> import conjugacy as cj
     >>> fit = cj.BetaBernoulli().fit(successes={"A": 80, "B": 120}, trials=1500)
@@ -78,7 +86,7 @@ def recommend(
     """
     metric = contenders(fit, var_names)
     require_tolerance(tolerance, metric)
-    figures, labels = rank_groups(metric, better), metric.labels.tolist()
+    figures, labels = ranked(metric, better, ~set_aside(metric)), metric.labels.tolist()
     outcome = choose(ranking_of(figures, metric, better), tolerance)
     errors = figures.get("expected_loss_mcse")
     error = None if errors is None else float(errors[outcome.first])

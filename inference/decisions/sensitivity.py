@@ -102,7 +102,7 @@ def _side(low: float, high: float, threshold: float) -> str:
 
 def _decision(advice: Recommendation, metric: Metric, by_leader: bool) -> str:
     """In words that are the same whenever the decision is."""
-    ahead = metric.labels[int(np.argmin(advice.outcome.ranking.expected_loss))]
+    ahead = metric.labels[int(np.nanargmin(advice.outcome.ranking.expected_loss))]
     if ahead in advice.lacking:
         return f"keep collecting, as {quoted(ahead)} leads only through the prior"
     if by_leader or advice.decision == "choose":

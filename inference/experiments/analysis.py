@@ -1,5 +1,6 @@
 """From an experiment's tally to all of its figures."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +11,10 @@ from conjugacy.core.labels import coordinate, position, positions
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Label
 from conjugacy.core.wording import listed, percent, quoted
-from conjugacy.inference.decisions.choice import Choice, Decision
+from conjugacy.inference.decisions.choice import Choice, Decision, strays
 from conjugacy.inference.estimation.intervals import BOUNDS
 from conjugacy.inference.experiments import planning
+from conjugacy.inference.experiments.assignments import Crossing
 from conjugacy.inference.experiments.design import Design, in_units
 from conjugacy.inference.experiments.measures import Measure, decide_between, measure
 from conjugacy.inference.experiments.segments import by_segment
@@ -31,25 +33,85 @@ class Analysis:
     tally: Tally
 
     @cached_property
-    def arms(self) -> pd.Index:
-        """The labels of the arms, the control's first."""
+    def units(self) -> pd.Series:
+        """The rows of every label in the table, the control's first."""
         labels, design = self.tally.units.groups, self.design
         if labels is None or len(labels) < 2:
             found = "none" if labels is None or not len(labels) else f"only {listed(labels)}"
             raise ValueError(f"An experiment needs two arms, but {quoted(design.by)} has {found}.")
         spelled = {str(label): label for label in labels}
         control = position(spelled.get(str(design.control), design.control), labels, design.by)
-        return labels[[control, *np.delete(np.arange(len(labels)), control)]]
+        order = [control, *np.delete(np.arange(len(labels)), control)]
+        return pd.Series(self.tally.units["rows"], labels).iloc[order]
+
+    @cached_property
+    def strays(self) -> pd.Index:
+        """The labels with so few rows that they seem mistyped, and that the user did not name."""
+        labels, split = self.units.index, self.design.split
+        if isinstance(split, Mapping | pd.Series):
+            is_named = positions(labels, pd.Index(list(split.keys()))) >= 0
+        else:
+            is_named = np.full(len(labels), split is not None and np.size(split) == len(labels))
+        return labels[1:][(strays(self.units.to_numpy()) & ~is_named)[1:]]
+
+    @cached_property
+    def valueless(self) -> dict[str, pd.Index]:
+        """For each metric, the arms that have no value of it."""
+        labels, metrics = self.units.index.drop(self.strays), self.tally.metrics
+        return {k: labels[positions(labels, metrics[k].arms_with_values) < 0] for k in metrics}
+
+    def can_compare(self, metric: str) -> bool:
+        """Whether the control and some other arm have values."""
+        left = self.units.index.drop(self.strays).drop(self.valueless[metric])
+        return len(left) > 1 and left[0] == self.units.index[0]
+
+    @cached_property
+    def arms(self) -> pd.Index:
+        """The labels of the arms that have values of every metric, the control's first."""
+        arms, primary = self.units.index.drop(self.strays), self.design.metrics[0]
+        for name in self.design.metrics:
+            if name == primary or self.can_compare(name):
+                arms = arms.drop(self.valueless[name], errors="ignore")
+                if len(arms) < 2 or not self.can_compare(name):
+                    raise ValueError(
+                        f"The metric {quoted(name)}: There are no values for "
+                        f"{listed(self.valueless[name])}. Leave the metric out."
+                    )
+        return arms
 
     @cached_property
     def split(self) -> Split:
-        """The arms' sizes against those intended."""
-        units, arms = self.tally.units, self.arms.sort_values()
-        return check_split(arms, units["rows"][positions(arms, units.groups)], self.design.split)
+        """The arms' sizes against those intended. An intended arm may have no rows."""
+        units, intended = self.units.drop(self.strays).sort_index(), self.design.split
+        if isinstance(intended, Mapping | pd.Series):
+            named = pd.Index(list(intended.keys()))
+            if (positions(units.index, named) >= 0).all():
+                absent = named[positions(named, units.index) < 0]
+                units = units.reindex([*units.index, *absent], fill_value=0)
+        return check_split(units.index, units.to_numpy(), intended)
+
+    @cached_property
+    def crossings(self) -> dict[str, Crossing]:
+        """For each column of IDs, the units that are in several arms."""
+        found = {name: ids.crossing(self.arms) for name, ids in self.tally.assignments.items()}
+        return {name: crossing for name, crossing in found.items() if crossing}
 
     @cached_property
     def measures(self) -> list[Measure]:
-        return [measure(name, self.tally, self.design, self.arms) for name in self.design.metrics]
+        """The first metric, and the guards that can be judged."""
+        arms, names = self.arms, filter(self.can_compare, self.design.metrics)
+        primary, *guards = (measure(name, self.tally, self.design, arms) for name in names)
+        if primary is None:
+            raise ValueError(
+                f"The metric {quoted(self.design.metrics[0])} is the same in every row, so it "
+                "cannot tell the arms apart. Put another metric first."
+            )
+        return [primary, *filter(None, guards)]
+
+    @property
+    def unjudged(self) -> list[str]:
+        """The other guards: those with no values to compare, or with one value throughout."""
+        return [name for name in self.design.metrics if name not in self.fits]
 
     @property
     def fits(self) -> dict[str, ExactFit]:
@@ -59,7 +121,7 @@ class Analysis:
     @cached_property
     def tolerance(self) -> float:
         """The expected loss that is accepted, in the units of the first metric."""
-        return in_units(self.design.tolerance, self.measures[0].values[0], "tolerance")
+        return in_units(self.design.tolerance, self.measures[0].baseline, "tolerance")
 
     @cached_property
     def outcome(self) -> Choice:
@@ -81,7 +143,8 @@ class Analysis:
         if self.outcome.acceptable:
             return {}
         chances, units = (EVEN, LIKELY), self.split.units.sum()
-        found = planning.more_units(self.measures, self.tolerance, units, chances)
+        aside = self.outcome.ranking.lacking & self.outcome.ranking.is_out
+        found = planning.more_units(self.measures, self.tolerance, units, chances, aside)
         return dict(zip(chances, found, strict=True))
 
     @property
@@ -93,15 +156,19 @@ class Analysis:
     def effects(self) -> Result:
         """Each arm against the control, with dimensions (metric, arm)."""
         prob, others = self.design.prob, range(1, len(self.arms))
-        rows = [[each.against_control(arm, prob) for arm in others] for each in self.measures]
+        found = {m.name: [m.against_control(arm, prob) for arm in others] for m in self.measures}
+        blank = {key: np.nan * value for key, value in next(iter(found.values()))[0].items()}
+        rows = [found.get(name, [blank] * len(others)) for name in self.design.metrics]
         values = {key: np.array([[arm[key] for arm in row] for row in rows]) for key in rows[0][0]}
         dims = ("metric", "arm", "ci_bound")
-        notes = ["There is no lift where a value may be negative."]
+        has_lift = all(np.isfinite(arm["lift"]) for row in found.values() for arm in row)
+        notes = [] if has_lift else ["There is no lift where a value may be negative."]
+        notes += [f"There are no figures for {listed(self.unjudged)}."] if self.unjudged else []
         return result(
             {key: (dims[: value.ndim], value) for key, value in values.items()},
             f"Each arm against the control, with {percent(prob, 6)} intervals",
             None,
-            notes if np.isnan(values["lift"]).any() else [],
+            notes,
             {"metric": list(self.design.metrics), "arm": coordinate(self.arms[1:])}
             | {"ci_bound": BOUNDS},
         )

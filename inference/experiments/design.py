@@ -20,7 +20,10 @@ DEFAULT_MARGIN, DEFAULT_TOLERANCE = "2%", "1%"
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """The arguments of `experiment`, checked before any row is read."""
+    """The arguments of `experiment`, checked before any row is read.
+
+    `identifiers` are the table's other columns that may name the units.
+    """
 
     by: str
     control: Label
@@ -33,6 +36,7 @@ class Design:
     segments: Sequence[str] = ()
     before: ByMetric[str] | None = None
     prob: float = 0.95
+    identifiers: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         require_probability(self.prob)
@@ -80,7 +84,8 @@ class Design:
     @property
     def columns(self) -> list[str]:
         """Every column that is read."""
-        return list(dict.fromkeys([self.by, *self.metrics, *self.segments, *self.covariates]))
+        named = [self.by, *self.metrics, *self.segments, *self.covariates]
+        return list(dict.fromkeys([*named, *self.identifiers]))
 
     @property
     def covariates(self) -> list[str]:
@@ -88,16 +93,24 @@ class Design:
         return list(dict.fromkeys(filter(None, map(self.before_of, self.metrics))))
 
 
+def is_relative(amount: Amount) -> bool:
+    return isinstance(amount, str) and amount.strip().endswith("%")
+
+
+def as_number(amount: Amount) -> float:
+    """A number, or text such as "0.05" or "5%". All else is NaN."""
+    try:
+        return float(str(amount).strip()[:-1]) / 100 if is_relative(amount) else float(amount)
+    except (TypeError, ValueError):
+        return np.nan
+
+
 def in_units(amount: Amount, baseline: float, name: str, zero: bool = False) -> float:
     """An amount in the metric's own units."""
-    try:
-        relative = isinstance(amount, str) and amount.strip().endswith("%")
-        value = float(str(amount).strip().removesuffix("%") if isinstance(amount, str) else amount)
-    except (TypeError, ValueError):
-        relative, value = False, np.nan
+    value = as_number(amount)
     if not (0 < value < np.inf or (zero and value == 0)):
         raise ValueError(
             f"The {name} must be a positive number in the metric's units, such as 0.005, or a "
             f"percentage of the control's value, such as '2%'. Got {amount!r}."
         )
-    return value / 100 * abs(baseline) if relative else value
+    return value * abs(baseline) if is_relative(amount) else value

@@ -9,6 +9,8 @@ import numpy as np
 from conjugacy.core.arrays import Array
 from conjugacy.models import BetaBernoulli, NormalMeans
 from conjugacy.models.grouped import GroupedModel
+from conjugacy.models.normal_means.closed_form import reference_priors
+from conjugacy.models.normal_means.statistics import Moments
 
 type KindName = Literal["rate", "mean"]
 
@@ -18,6 +20,7 @@ class Kind:
     """A column can be of this kind unless it has `misfits`, and is then fitted by `model`.
 
     `variance(value, rows)` is that of one unit, up to a constant, in an arm with that value.
+    `stand_in` gives a model for statistics that leave `model` improper, or None if none can help.
     `prefix` stands before the column's name in a sentence.
     """
 
@@ -26,12 +29,19 @@ class Kind:
     variance: Callable[[Array, Array | float], Array]
     prefix: str = ""
     refusal: str = ""
+    stand_in: Callable[[Any], GroupedModel[Any] | None] = lambda statistics: None
 
 
 def _bernoulli_variance(rate: Array, rows: Array | float) -> Array:
     # A posterior mean stays this far from either end.
     rate = np.clip(rate, 1 / (rows + 2), 1 - 1 / (rows + 2))
     return np.asarray(rate * (1 - rate))
+
+
+def _with_a_typical_row(seen: Moments) -> NormalMeans | None:
+    """An arm whose rows are all alike borrows its spread from the others, if they have any."""
+    prior = reference_priors(seen).get("one typical row")
+    return None if prior is None else NormalMeans(prior)
 
 
 KINDS: Mapping[KindName, Kind] = {
@@ -43,7 +53,11 @@ KINDS: Mapping[KindName, Kind] = {
         "that says yes or no.",
     ),
     "mean": Kind(
-        NormalMeans(), lambda values: np.zeros(0), lambda mean, rows: np.ones(mean.shape), "mean "
+        NormalMeans(),
+        lambda values: np.zeros(0),
+        lambda mean, rows: np.ones(mean.shape),
+        "mean ",
+        stand_in=_with_a_typical_row,
     ),
 }
 """Unless the user says otherwise, a column is of the first kind that it fits."""

@@ -3,30 +3,42 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.labels import positions
+from conjugacy.core.sums import GroupSums
 from conjugacy.core.types import Label
-from conjugacy.core.wording import listed, quoted
-from conjugacy.inference.decisions.choice import FAILED, Choice, Ranking, choose, lacking_data
+from conjugacy.core.wording import quoted
+from conjugacy.inference.decisions.choice import (
+    FAILED,
+    Choice,
+    Ranking,
+    choose,
+    lacking_data,
+    rank_among,
+    set_aside,
+)
 from conjugacy.inference.decisions.ranking import sign_of
-from conjugacy.inference.experiments.adjustment import Adjustment, adjusted
-from conjugacy.inference.experiments.design import Design, in_units
+from conjugacy.inference.experiments.adjustment import Adjustment
+from conjugacy.inference.experiments.design import Amount, Design, in_units, is_relative
 from conjugacy.inference.experiments.kinds import KINDS, KindName
 from conjugacy.inference.experiments.tally import MetricTally, Tally
 from conjugacy.models.base import ExactFit
+from conjugacy.models.grouped import GroupedModel
 from conjugacy.models.metrics.independent import IndependentMetric
 from conjugacy.models.metrics.metric import Figures
 
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """`metric` has a value for each arm, the control's first. `margin` is in its units.
+    """Arrays and metrics have a value for each arm, the control's first.
 
-    `fit` and `raw` are those of the column itself, before any `adjustment`.
+    `fit` and `raw` are those of the column itself, before any `adjustment`. If an arm's rows are
+    all alike, the fit `borrows_spread`. `allowed_harm` is the margin as the user gave it.
     """
 
     name: str
@@ -34,9 +46,40 @@ class Measure:
     sign: int
     fit: ExactFit
     raw: IndependentMetric
-    metric: IndependentMetric
-    margin: float
+    allowed_harm: Amount
     adjustment: Adjustment | None
+    borrows_spread: bool
+
+    @property
+    def metric(self) -> IndependentMetric:
+        return self.raw if self.adjustment is None else self.adjustment.metric
+
+    @cached_property
+    def baseline(self) -> float:
+        """What a percentage is taken of: the control's value, unless that is or may be 0."""
+        if self._are_zero[0] and self.raw.signed_sd is None:
+            return float(np.abs(self.values).max())
+        return self.metric.baseline(0)
+
+    @property
+    def _are_zero(self) -> Array:
+        return np.asarray(self.raw.observed == 0)
+
+    @cached_property
+    def margin(self) -> float:
+        """In the metric's units."""
+        return in_units(self.allowed_harm, self.baseline, "margin", zero=True)
+
+    @property
+    def saw_no_harm(self) -> Array:
+        """The arms that have only zeros, as the control has. No data can clear a share of 0."""
+        applies = is_relative(self.allowed_harm) and self.raw.signed_sd is None
+        return np.asarray(self._are_zero & self._are_zero[0] & applies)
+
+    @property
+    def safety(self) -> Array:
+        """As a guard, each arm's chance of doing no harm."""
+        return np.where(self.saw_no_harm, 1.0, self.p_no_worse)
 
     @property
     def regressions(self) -> Mapping[Label, ExactFit] | None:
@@ -70,55 +113,63 @@ class Measure:
         }
 
 
-def fit_column(
-    counts: MetricTally, kind: KindName, arms: pd.Index
-) -> tuple[ExactFit, IndependentMetric]:
-    """A column's fit under its family's default prior, and its metric in the order of `arms`."""
-    fit = KINDS[kind].model.from_statistics(counts.statistics[kind])
+def _of_arms(counts: MetricTally, kind: KindName, arms: pd.Index) -> GroupSums:
+    statistics = counts.statistics[kind]
+    assert statistics.groups is not None
+    return statistics.take(positions(statistics.groups, arms) >= 0)
+
+
+def _proper_fit(model: GroupedModel[Any] | None, statistics: GroupSums) -> ExactFit | None:
+    """None unless every arm has a posterior."""
+    fit = None if model is None else model.fit_type(model, statistics)
+    return None if fit is None or fit.shortage()[0].any() else fit
+
+
+def _in_order(fit: ExactFit, arms: pd.Index) -> IndependentMetric:
     metric = fit.metric()
-    order = positions(arms, metric.labels)
-    if (empty := (order < 0) | (metric.sizes[order] == 0)).any():
-        raise ValueError(f"There are no values for {listed(arms[empty])}. Leave the metric out.")
-    return fit, metric.take(order)
+    assert isinstance(metric, IndependentMetric)
+    return metric.take(positions(arms, metric.labels))
 
 
-def measure(name: str, tally: Tally, design: Design, arms: pd.Index) -> Measure:
-    counts, before = tally.metrics[name], design.before_of(name)
-    kind = design.kind_of(name) or next(iter(counts.statistics))
-    if kind not in counts.statistics:
+def plain_metric(counts: MetricTally, kind: KindName, arms: pd.Index) -> IndependentMetric | None:
+    """A column's metric under its family's default prior, or None if an arm has too few values."""
+    if (positions(arms, counts.arms_with_values) < 0).any():
+        return None
+    fit = _proper_fit(KINDS[kind].model, _of_arms(counts, kind, arms))
+    return None if fit is None else _in_order(fit, arms)
+
+
+def kind_of(name: str, tally: Tally, design: Design) -> KindName:
+    """The kind that the user named, or else the first that the column fits."""
+    fitting = tally.metrics[name].statistics
+    if (kind := design.kind_of(name) or next(iter(fitting))) not in fitting:
         raise ValueError(f"{quoted(name)} {KINDS[kind].refusal}")
-    try:
-        fit, raw = fit_column(counts, kind, arms)
-        adjustment = None if before is None else _adjustment(name, before, raw, tally)
-    except ValueError as error:
-        raise ValueError(f"The metric {quoted(name)}: {error}") from None
-    metric = raw if adjustment is None else adjustment.metric
-    margin = in_units(design.margin_of(name), metric.centres[0], "margin", zero=True)
+    return kind
+
+
+def measure(name: str, tally: Tally, design: Design, arms: pd.Index) -> Measure | None:
+    """Of arms that each have values. None if all of those are the same, so there is no spread."""
+    kind = kind_of(name, tally, design)
+    seen, of_kind = _of_arms(tally.metrics[name], kind, arms), KINDS[kind]
+    usual = _proper_fit(of_kind.model, seen)
+    if (fit := usual or _proper_fit(of_kind.stand_in(seen), seen)) is None:
+        return None
+    raw, adjustment = _in_order(fit, arms), None
+    if design.before_of(name) is not None:
+        adjustment = Adjustment(raw, [tally.covariates[name, arm] for arm in arms.tolist()])
     fit, sign = fit.with_columns(outcome=name, by=design.by), sign_of(design.better_of(name))
-    return Measure(name, kind, sign, fit, raw, metric, margin, adjustment)
-
-
-def _adjustment(name: str, before: str, raw: IndependentMetric, tally: Tally) -> Adjustment:
-    try:
-        return adjusted(raw, [tally.covariates[name, arm] for arm in raw.labels.tolist()])
-    except ValueError:
-        raise ValueError(
-            f"it cannot be adjusted for {quoted(before)}, which in some arm is constant or "
-            "fixes the metric exactly. Choose another column, or none."
-        ) from None
+    return Measure(name, kind, sign, fit, raw, design.margin_of(name), adjustment, usual is None)
 
 
 def decide_between(measures: Sequence[Measure], tolerance: float) -> Choice:
     """By the first metric, among the arms that have failed none of the others, which are guards."""
     primary, *guards = measures
-    count = len(primary.values)
-    safety = np.min([np.ones(count), *(guard.p_no_worse for guard in guards)], axis=0)
-    running = np.flatnonzero(safety >= FAILED)
-    p_best, losses, lacking = np.zeros(count), np.full(count, np.nan), np.zeros(count, dtype=bool)
+    metric, count = primary.metric, len(primary.values)
+    safety = np.min([np.ones(count), *(guard.safety for guard in guards)], axis=0)
     # The control does no harm, so it is always in the running, and may be alone there.
-    p_best[0], losses[0] = 1.0, 0.0
-    if len(running) > 1:
-        metric = primary.metric.take(running)
-        p_best[running], losses[running] = metric.rank(primary.sign)
-        lacking[running] = lacking_data(metric, primary.sign)
-    return choose(Ranking(p_best, losses, lacking), tolerance, safety)
+    lacking = set_aside(metric) & (np.arange(count) > 0)
+    running = (safety >= FAILED) & ~lacking
+    if running.sum() > 1:
+        lacking[running] = lacking_data(metric.take(np.flatnonzero(running)), primary.sign)
+    p_best, losses = rank_among(metric, primary.sign, running)
+    return choose(Ranking(np.nan_to_num(p_best), losses, lacking), tolerance, safety)

@@ -11,13 +11,14 @@ from conjugacy.core.counts import at_least_one
 from conjugacy.core.results import Result, result
 from conjugacy.core.wording import percent, plain
 from conjugacy.inference.decisions.choice import CLEARLY_BEST, FAILED, will_do
-from conjugacy.inference.experiments.design import DEFAULT_TOLERANCE, Amount, in_units
+from conjugacy.inference.experiments.design import DEFAULT_TOLERANCE, Amount, as_number, in_units
 from conjugacy.inference.experiments.kinds import KINDS
 from conjugacy.inference.experiments.measures import Measure
 from conjugacy.inference.experiments.tally import MOST_ARMS
 
 _FUTURES = 4096
 _MOST_GROWTH = 1e9
+_NEARLY_NORMAL = 100
 
 
 def _futures(*shape: int) -> Array:
@@ -26,6 +27,18 @@ def _futures(*shape: int) -> Array:
 
     points = qmc.Sobol(int(np.prod(shape)), rng=0).random(_FUTURES)
     return np.asarray(special.ndtri(np.clip(points, 1e-9, 1 - 1e-9)).reshape(_FUTURES, *shape))
+
+
+def _successes(scores: Array, trials: float, rates: Array) -> Array:
+    """The binomial quantiles at these normal scores."""
+    variance = trials * rates * (1 - rates)
+    if variance.min() < _NEARLY_NORMAL:
+        from scipy.stats import binom
+
+        return np.asarray(binom.ppf(special.ndtr(scores), trials, rates))
+    # The exact search slows with the count, and Cornish and Fisher's (1938) term is all it adds.
+    skew = (1 - 2 * rates) * (scores**2 - 1) / 6
+    return np.asarray(np.round(trials * rates + np.sqrt(variance) * scores + skew))
 
 
 def _leads(means: Array, sds: Array) -> tuple[Array, Array]:
@@ -58,12 +71,17 @@ def _least(chance: Callable[[float], float], wanted: float, start: float, most: 
 
 
 def more_units(
-    measures: Sequence[Measure], tolerance: float, units: float, chances: Sequence[float]
+    measures: Sequence[Measure],
+    tolerance: float,
+    units: float,
+    chances: Sequence[float],
+    lacking: Array,
 ) -> list[float]:
     """The further units, in all arms together, that give a decision with each of the `chances`.
 
     The future is drawn from the posterior predictive, with the arms and the gaps in the same
-    shares as so far, and the metrics independent of each other.
+    shares as so far, and the metrics independent of each other. Arms that are set aside as
+    `lacking` stay out.
     """
     scores = _futures(len(measures), len(measures[0].values))
     sds = [measure.metric.spreads for measure in measures]
@@ -84,7 +102,8 @@ def more_units(
         for guard, (values, spread) in zip(measures[1:], guards, strict=True):
             gaps = values[:, 1:] - values[:, :1] + guard.margin
             safe = special.ndtr(gaps / np.hypot(spread[:, 1:], spread[:, :1]))
-            safety[:, 1:] = np.minimum(safety[:, 1:], safe)
+            safety[:, 1:] = np.minimum(safety[:, 1:], np.where(guard.saw_no_harm[1:], 1, safe))
+        safety[:, lacking] = 0
         out = means.min(axis=1, keepdims=True) - 20 * sd.max(axis=1, keepdims=True)
         _, losses = _leads(np.where(safety < FAILED, out, means), sd)
         return float(will_do(losses, tolerance, safety).any(axis=1).mean())
@@ -94,12 +113,12 @@ def more_units(
 
 
 def plan(
-    baseline: float,
-    lift: float,
+    baseline: Amount,
+    lift: Amount,
     *,
     sd: float | None = None,
     arms: int = 2,
-    power: float = 0.8,
+    power: Amount = 0.8,
     tolerance: Amount = DEFAULT_TOLERANCE,
 ) -> Result:
     """The `units_per_arm`, and `units` in all, that an experiment needs to find a relative `lift`.
@@ -107,24 +126,24 @@ def plan(
     `baseline` is the control's rate or, given the `sd` of one unit, its mean. `lift` is the least
     worth finding: 0.05 is 5% more, and −0.05 is 5% less where lower is better. One of the equal
     `arms` has it. With probability `power`, `experiment` then chooses that arm on one look, and
-    gives it at least a 95% chance of being best.
+    gives it at least a 95% chance of being best. A fraction may also be text, such as "5%".
 
     >>> import conjugacy as cj
     >>> round(cj.plan(baseline=0.19, lift=0.05)["units_per_arm"].item(), -3)
     22000
     """
-    truth = _true_values(baseline, lift, sd, at_least_one(arms, "arms"))
-    if not 0.5 <= power <= 0.99:
+    if not 0.5 <= as_number(power) <= 0.99:
         raise ValueError(f"The power must lie between 0.5 and 0.99, such as 0.8. Got {power!r}.")
+    baseline, lift, power = map(as_number, (baseline, lift, power))
+    sd = None if sd is None else as_number(sd)
+    truth = _true_values(baseline, lift, sd, at_least_one(arms, "arms"))
     limit, scores = in_units(tolerance, baseline, "tolerance"), _futures(arms)
     sign = np.sign(truth[1] - truth[0])
 
     def chance(size: float) -> float:
         if sd is None:
-            from scipy.stats import binom
-
             trials = np.ceil(size)
-            means = (binom.ppf(special.ndtr(scores), trials, truth) + 1) / (trials + 2)
+            means = (_successes(scores, trials, truth) + 1) / (trials + 2)
             sds = np.sqrt(means * (1 - means) / (size + 3))
         else:
             sds = np.full(scores.shape, sd / np.sqrt(size))
@@ -133,7 +152,10 @@ def plan(
         p_best, losses = _leads(sign * means, sds)
         return float(((p_best >= CLEARLY_BEST) & will_do(losses, limit, 1.0))[:, 1].mean())
 
-    if np.isinf(size := np.ceil(_least(chance, power, 5.0, 1e15))):
+    # With a lift of under one standard error, no arm is clearly best: the search starts there.
+    variance = (truth * (1 - truth)).min() if sd is None else sd**2
+    steps = np.clip(np.log(variance / 5 / (truth[1] - truth[0]) ** 2) // np.log(4), 0, 23)
+    if np.isinf(size := np.ceil(_least(chance, power, 5 * 4**steps, 1e15))):
         raise ValueError("No experiment can find so small a lift. Plan for a larger one.")
     what = percent(baseline, 6) if sd is None else f"{plain(baseline, 6)} (sd {plain(sd, 6)})"
     note = (

@@ -9,7 +9,7 @@ from scipy import special
 
 from conjugacy.core.types import Label
 from conjugacy.inference.experiments.design import Design
-from conjugacy.inference.experiments.measures import Measure, fit_column
+from conjugacy.inference.experiments.measures import Measure, plain_metric
 from conjugacy.inference.experiments.tally import MetricTally, Tally
 
 NO_LABEL = "(missing)"
@@ -30,8 +30,9 @@ def by_segment(
     of_name, rows = {measure.name: measure for measure in measures}, []
     for (column, label, name), counts in sorted(tally.segments.items(), key=_in_order):
         place = {"column": column, "segment": NO_LABEL if label is None else label, "metric": name}
-        figures = _figures(counts, of_name[name], arms, design.prob)
-        rows += [place | {"arm": arm} | row for arm, row in zip(arms[1:], figures, strict=True)]
+        for arm in range(1, len(arms)) if name in of_name else ():
+            figures = _figures(counts, of_name[name], arms[[0, arm]], design.prob)
+            rows.append(place | {"arm": arms[arm]} | figures)
     table = pd.DataFrame(rows, columns=["column", "segment", "metric", "arm", *_FIGURES, "weight"])
     weight = table.pop("weight").astype(float).fillna(0)
     alike = [table[key] for key in ("column", "metric", "arm")]
@@ -49,20 +50,13 @@ def _in_order(item: tuple[tuple[str, Label, str], MetricTally]) -> tuple[str, bo
     return column, label is None, isinstance(label, str), 0 if label is None else label
 
 
-def _figures(
-    counts: MetricTally, whole: Measure, arms: pd.Index, prob: float
-) -> list[dict[str, float]]:
-    try:
-        _, metric = fit_column(counts, whole.kind, arms)
-    except ValueError:
-        return [{}] * (len(arms) - 1)
+def _figures(counts: MetricTally, whole: Measure, both: pd.Index, prob: float) -> dict[str, float]:
+    """Of one arm against the control, which is the first of `both`."""
+    if (metric := plain_metric(counts, whole.kind, both)) is None:
+        return {}
     assert metric.sizes is not None
-    values, sds, rows = metric.centres, metric.spreads, []
-    for arm in range(1, len(arms)):
-        pair, sizes = metric.pair(arm, 0), metric.sizes[[0, arm]]
-        ends = pair.difference_interval(prob)
-        difference, p_better = values[arm] - values[0], pair.p_above(whole.sign > 0)
-        figures = (sizes.sum(), values[0], values[arm], difference, *ends, p_better)
-        weight = (sizes.min() >= _LEAST_TO_TEST) / (sds[0] ** 2 + sds[arm] ** 2)
-        rows.append(dict(zip(_FIGURES, figures, strict=True)) | {"weight": weight})
-    return rows
+    pair, sizes, (control, value) = metric.pair(1, 0), metric.sizes, metric.centres
+    ends, p_better = pair.difference_interval(prob), pair.p_above(whole.sign > 0)
+    figures = (sizes.sum(), control, value, value - control, *ends, p_better)
+    weight = (sizes.min() >= _LEAST_TO_TEST) / (metric.spreads**2).sum()
+    return dict(zip(_FIGURES, figures, strict=True)) | {"weight": weight}

@@ -34,8 +34,8 @@ class Split:
 
     @property
     def is_suspect(self) -> bool:
-        """Whether chance hardly explains the sizes."""
-        return self.p_value < _LEVEL
+        """Whether chance hardly explains the sizes, or an arm has no units."""
+        return self.p_value < _LEVEL or not self.units.all()
 
 
 def check_split(

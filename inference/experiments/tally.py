@@ -10,20 +10,16 @@ import pandas as pd
 from conjugacy.core.arrays import Array
 from conjugacy.core.grouped import real_column
 from conjugacy.core.labels import as_column, encode
-from conjugacy.core.sums import Additive, GroupSums
+from conjugacy.core.sums import GroupSums, added
 from conjugacy.core.types import Column, Label
 from conjugacy.core.wording import quoted
 from conjugacy.inference.experiments.adjustment import Covariate
+from conjugacy.inference.experiments.assignments import Assignments
 from conjugacy.inference.experiments.design import Design
 from conjugacy.inference.experiments.kinds import KINDS, KindName
 
 MOST_ARMS, MOST_SEGMENTS = 20, 50
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-
-
-def _summed[K, S: Additive](first: Mapping[K, S], second: Mapping[K, S]) -> dict[K, S]:
-    both = {key: first[key] + second[key] for key in first if key in second}
-    return {**first, **second, **both}
 
 
 @dataclass(frozen=True)
@@ -39,12 +35,18 @@ class MetricTally:
             name: int(np.count_nonzero(kind.misfits(values))) for name, kind in KINDS.items()
         }
         fitting = (name for name in KINDS if not misfits[name])
-        return cls({name: KINDS[name].model.statistics(values, arms) for name in fitting}, misfits)
+        return cls({name: KINDS[name].model.of_block(values, arms) for name in fitting}, misfits)
 
     def __add__(self, other: Self) -> Self:
         shared = (name for name in self.statistics if name in other.statistics)
         statistics = {name: self.statistics[name] + other.statistics[name] for name in shared}
-        return type(self)(statistics, _summed(self.misfits, other.misfits))
+        return type(self)(statistics, added(self.misfits, other.misfits))
+
+    @property
+    def arms_with_values(self) -> pd.Index:
+        moments = self.statistics["mean"]
+        assert moments.groups is not None
+        return moments.groups[moments["count"] > 0]
 
     def likely_codes(self) -> int:
         """The few values, such as −1 or 99, that keep a column of 0 and 1 from being a rate."""
@@ -52,27 +54,30 @@ class MetricTally:
         if not others or others > 0.02 * (moments := self.statistics["mean"])["count"].sum():
             return 0
         like_codes = np.nanmin(moments["lowest"]) < 0 or np.nanmax(moments["highest"]) >= 9
-        return others if like_codes else 0
+        return others if like_codes and 1 in moments.extremes["outcome"].values else 0
 
 
 @dataclass(frozen=True)
 class Tally:
     """`units` has each arm's "rows", and as `dropped` those with no arm.
 
-    `segments` is by (column, label, metric), and `covariates` by (metric, arm).
+    `segments` is by (column, label, metric), `covariates` by (metric, arm), and `assignments` by
+    the column of IDs.
     """
 
     units: GroupSums
     metrics: Mapping[str, MetricTally]
     segments: Mapping[tuple[str, Label, str], MetricTally] = field(default_factory=dict)
     covariates: Mapping[tuple[str, Label], Covariate] = field(default_factory=dict)
+    assignments: Mapping[str, Assignments] = field(default_factory=dict)
 
     def __add__(self, other: "Tally") -> "Tally":
         total = Tally(
             self.units + other.units,
-            _summed(self.metrics, other.metrics),
-            _summed(self.segments, other.segments),
-            _summed(self.covariates, other.covariates),
+            added(self.metrics, other.metrics),
+            added(self.segments, other.segments),
+            added(self.covariates, other.covariates),
+            added(self.assignments, other.assignments),
         )
         _require_few(len(total.units["rows"]), MOST_ARMS, "arms")
         for column in {key[0] for key in total.segments}:
@@ -121,6 +126,10 @@ def tally(design: Design, rows: Mapping[str, Column]) -> Tally:
         {name: MetricTally.of(values[name], arms) for name in design.metrics},
         segments,
         _covariates(design, values, arms),
+        {
+            name: Assignments.of(pd.Series(rows[name])[assigned], arms)
+            for name in design.identifiers
+        },
     )
 
 

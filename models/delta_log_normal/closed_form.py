@@ -14,10 +14,10 @@ import pandas as pd
 
 from conjugacy.core.arrays import Array, Point
 from conjugacy.core.counts import finite_numbers
-from conjugacy.core.grouped import GroupedRows
+from conjugacy.core.grouped import GroupedRows, shaped
 from conjugacy.core.priors import with_defaults
 from conjugacy.core.saving import restored_numbers, saved_numbers
-from conjugacy.core.types import ByLabel, Column, Json, Numbers
+from conjugacy.core.types import ByLabel, Column, Json, Label, Numbers
 from conjugacy.models.beta_bernoulli.closed_form import BetaBernoulli, BetaBernoulliFit
 from conjugacy.models.delta_log_normal.distribution import NextAmount, ShareAndLogs, together
 from conjugacy.models.delta_log_normal.mean_amount import log_mean_table, mean_of_log
@@ -40,6 +40,10 @@ if TYPE_CHECKING:
 
 class DeltaLogNormalFit(AmountPresentation["DeltaLogNormal"]):
     """The exact posterior of `theta`, `mu` and `sigma2`: shape (), or (group,)."""
+
+    @property
+    def sizes(self) -> Array:
+        return shaped(self.statistics.rows, self.groups)
 
     @cached_property
     def share(self) -> BetaBernoulliFit:
@@ -189,6 +193,10 @@ class DeltaLogNormal(GroupedModel[DeltaLogNormalFit]):
 
     def summed(self, rows: GroupedRows) -> Amounts:
         return sum_amounts(rows)
+
+    def measurements(self, rows: GroupedRows) -> Mapping[Label, Array]:
+        (amounts,) = rows.columns
+        return {"outcome": amounts[amounts > 0]}
 
     def covering(self, groups: pd.Index | None) -> Self:
         alpha, beta = (

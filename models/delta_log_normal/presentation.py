@@ -39,10 +39,10 @@ class AmountPresentation[M: GroupedModel[Any]](GroupedFit[M, Amounts]):
 
     @property
     def proper_prior(self) -> str:
-        return self.logs.proper_prior
+        return f"their logarithms {self.logs.proper_prior}"
 
-    def require_enough(self) -> None:
-        self.refuse_too_few(*self.logs.shortage("positive amount"), "their logarithms ")
+    def shortage(self) -> tuple[Array, str]:
+        return self.logs.shortage("positive amount")
 
     @property
     def prior_description(self) -> str:
@@ -55,8 +55,8 @@ class AmountPresentation[M: GroupedModel[Any]](GroupedFit[M, Amounts]):
         return Quantity(f"{self.logs.quantity(variable).noun} of the logarithms")
 
     def describe_mean_amount(self) -> MetricFields:
-        fields = self.share.describe_metric("theta")
-        fields["quantity"] = Quantity("mean amount", adjective="mean")
+        fields, unit = self.share.describe_metric("theta"), self.columns.get("unit", "")
+        fields["quantity"] = Quantity("mean amount", unit=unit, adjective="mean")
         fields["variable"], fields["prior"] = "mean_amount", self.prior_description
         fields["mean"] = np.full(len(self.mean_log), np.nan)
         return fields
@@ -70,7 +70,7 @@ class AmountPresentation[M: GroupedModel[Any]](GroupedFit[M, Amounts]):
         )
 
     def cautions(self) -> list[str]:
-        return _misfit(self.statistics)
+        return super().cautions() + _misfit(self.statistics)
 
     def goodness_of_fit(self) -> str | None:
         return _shape_of_amounts(self.statistics)

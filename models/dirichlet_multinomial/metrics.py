@@ -9,9 +9,12 @@ import pandas as pd
 from conjugacy.core.arrays import Array
 from conjugacy.core.audience import worded
 from conjugacy.core.counts import read_numbers
+from conjugacy.core.errors import warn
+from conjugacy.core.extremes import Extremes
 from conjugacy.core.labels import is_named, position, positions
 from conjugacy.core.types import Label, Numbers
 from conjugacy.core.wording import listed, quoted
+from conjugacy.models.cautions import of_sentinels
 from conjugacy.models.dirichlet_multinomial.mean_score import (
     RESOLUTION,
     LogitMeanScores,
@@ -135,4 +138,14 @@ class Shares:
         low, high = float(values[0]), float(values[-1])
         logits = LogitMeanScores(alpha, (values - low) / (high - low), low, high)
         metric = self._metric(Quantity("mean score"), MeanScoreMarginal(logits), scores)
-        return replace(metric, resolution=RESOLUTION)
+        doubts = self._of_sentinels(scores) if given is None else []
+        for doubt in doubts:
+            warn(doubt)
+        return replace(metric, resolution=RESOLUTION, notes=(*doubts, *metric.notes))
+
+    def _of_sentinels(self, scores: Array) -> list[str]:
+        """An answer such as 99 for "does not know" would count as a score."""
+        counts = self.counts.sum(axis=0)
+        if not (seen := counts > 0).any():
+            return []
+        return of_sentinels({"the column of answers": Extremes.tallied(scores[seen], counts[seen])})

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.audience import worded
 from conjugacy.core.counts import Labelled, read_pseudo_counts
 from conjugacy.core.display import Panel
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Numbers
-from conjugacy.core.wording import number, percent, plain, quoted
+from conjugacy.core.wording import counted, listed, number, percent, plain, quoted
 from conjugacy.models.dirichlet_multinomial.likelihood import AnswerFit
+from conjugacy.models.dirichlet_multinomial.several_choices import with_several_choices
 from conjugacy.models.dirichlet_multinomial.statistics import Answers
 from conjugacy.models.distributions.dirichlet import Dirichlet
 from conjugacy.models.grouped import GroupedModel
@@ -81,6 +83,17 @@ class SharePresentation[M: GroupedModel[Any]](AnswerFit[M]):
 
     def quantity(self, variable: str) -> Quantity:
         return Quantity("share", is_fraction=True)
+
+    def cautions(self) -> list[str]:
+        if not (lists := with_several_choices(self.categories)):
+            return super().cautions()
+        return [
+            *super().cautions(),
+            f"Several choices seem to stand together in {counted(len(lists), 'answer')}, as in "
+            f"{listed(lists, 3)}. Each combination counts as a category of its own, so these are "
+            "not the shares of the choices. For those, give each choice a column of yes and no, "
+            f"and use {worded(python='BetaBernoulli', command='the command rates')}.",
+        ]
 
     def goodness_of_fit(self) -> str:
         if self.weighted:

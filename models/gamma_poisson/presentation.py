@@ -29,8 +29,8 @@ class EventPresentation[M: GroupedModel[Any]](EventFit[M]):
             command="a prior, such as --alpha 1 --beta 100 for 1 event per 100",
         )
 
-    def require_enough(self) -> None:
-        self.refuse_too_few(self.parameter("beta") + self.exposure == 0, "some exposure")
+    def shortage(self) -> tuple[Array, str]:
+        return np.asarray(self.parameter("beta") + self.exposure == 0), "some exposure"
 
     @cached_property
     def prior_description(self) -> str:
@@ -42,7 +42,7 @@ class EventPresentation[M: GroupedModel[Any]](EventFit[M]):
         return Quantity("rate", unit=f"per unit of {size}" if size else "")
 
     def cautions(self) -> list[str]:
-        return _overdispersion(self.statistics)
+        return super().cautions() + _overdispersion(self.statistics)
 
     def goodness_of_fit(self) -> str | None:
         return _spread_of_rows(self.statistics)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.extremes import extremes_by_name
 from conjugacy.core.grouped import GroupedRows, count_of, read_grouped, read_totals
 from conjugacy.core.inputs import over_rows
 from conjugacy.core.sums import GroupSums
@@ -93,11 +94,14 @@ def _log_factorials(counts: Array) -> Array:
 
 
 def _from_counts(counts: object, groups: object, exposure: object) -> Events:
-    return sum_counts(read_count_rows(counts, groups, exposure))
+    rows = read_count_rows(counts, groups, exposure)
+    y, t = rows.columns
+    return replace(sum_counts(rows), extremes=extremes_by_name({"outcome": y, "size": t}))
 
 
 def _from_waits(times: object, groups: object, censored: object) -> Events:
-    return sum_waits(read_wait_rows(times, groups, censored))
+    rows = read_wait_rows(times, groups, censored)
+    return replace(sum_waits(rows), extremes=extremes_by_name({"size": rows.columns[1]}))
 
 
 class EventModel[F: GroupedFit[Any, Events]](GroupedModel[F]):

@@ -11,6 +11,7 @@ from conjugacy.core.audience import worded
 from conjugacy.core.display import Panel
 from conjugacy.core.types import ByLabel
 from conjugacy.core.wording import counted, listed, number, quoted
+from conjugacy.models import cautions
 from conjugacy.models.base import ConjugateFit, Model
 from conjugacy.models.distributions.distribution import which
 from conjugacy.models.distributions.normal_inverse_wishart.prior import NormalInverseWishart
@@ -20,6 +21,8 @@ from conjugacy.models.gaussian_classes.statistics import GaussianStatistics
 from conjugacy.models.metrics.metric import Quantity
 
 _LEVEL = 0.01
+# A far row widens only its own class, so it must hold more than in a regression to matter.
+_DECIDING_SHARE = 0.9
 _FLATTERED = "With so few rows for the features, that flatters the result."
 _LEFT_OUT = "Leave-one-out: each row is predicted from the others, with the"
 
@@ -108,8 +111,13 @@ class GaussianPresentation(ConjugateFit):
         return Panel(panel.title, panel.tables, notes)
 
     def cautions(self) -> list[str]:
-        bias = _dropped_unevenly(self.statistics)
-        return [] if bias is None else [f"{bias} {self.better_model()}".strip()]
+        seen, bias = self.statistics, _dropped_unevenly(self.statistics)
+        lost = [f"class {quoted(k)}" for k in seen.classes[(seen.counts == 0) & (seen.lost > 0)]]
+        return [
+            *cautions.of_columns(seen.extremes, seen.moments, {}, _DECIDING_SHARE),
+            *cautions.of_lost_labels(lost, seen.dropped),
+            *([] if bias is None else [f"{bias} {self.better_model()}".strip()]),
+        ]
 
     def better_model(self) -> str:
         # The command line gives the whole command, once.

@@ -1,11 +1,13 @@
 """Each class's count, mean and scatter: all that the Gaussian family needs of the rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array, read_only
+from conjugacy.core.extremes import Extremes, extremes_by_name
 from conjugacy.core.labels import (
     as_column,
     encode,
@@ -16,8 +18,9 @@ from conjugacy.core.labels import (
     united,
 )
 from conjugacy.core.rows import Rows, read_rows, refuse_reordering
+from conjugacy.core.sums import added
 from conjugacy.core.threads import blocks
-from conjugacy.core.types import Column, Table
+from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import counted, listed, quoted
 from conjugacy.models.distributions.normal_inverse_wishart.parameters import of_features
 from conjugacy.models.gaussian_classes.moments import class_moments, merged
@@ -32,7 +35,8 @@ class GaussianStatistics:
     """Shapes: counts (K,), means (K, F, p), scatter about the means (K, F, p, p), missing (d,).
 
     `rows` were used and `dropped` were left out; `missing` counts the empty cells of each column,
-    and `lost` (K,) the weight of each class's rows that were left out for them.
+    and `lost` (K,) the weight of each class's rows that were left out for them. The features'
+    `extremes` are not saved.
     """
 
     classes: pd.Index
@@ -44,6 +48,7 @@ class GaussianStatistics:
     dropped: int
     missing: Array
     lost: Array
+    extremes: Mapping[Label, Extremes] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for values in (self.counts, self.means, self.scatter, self.missing, self.lost):
@@ -57,7 +62,17 @@ class GaussianStatistics:
         features = self.features if is_named(self.features) else theirs.features
         rows, dropped = self.rows + other.rows, self.dropped + other.dropped
         missing, lost = ours.missing + theirs.missing, ours.lost + theirs.lost
-        return GaussianStatistics(classes, features, *moments, rows, dropped, missing, lost)
+        ends = added(self.extremes, other.extremes)
+        return GaussianStatistics(classes, features, *moments, rows, dropped, missing, lost, ends)
+
+    @property
+    def moments(self) -> dict[Label, tuple[float, float]]:
+        """Each feature's mean and standard deviation over all classes."""
+        total, means = self.counts.sum() or 1, self.means.reshape(len(self.counts), -1)
+        mean = self.counts @ means / total
+        within = np.einsum("kfpp->fp", self.scatter).ravel()
+        sd = np.sqrt((within + self.counts @ (means - mean) ** 2) / total)
+        return dict(zip(self.features, zip(mean, sd, strict=True), strict=True))
 
     def over(self, classes: pd.Index) -> "GaussianStatistics":
         """The same statistics among more classes, which have no rows."""
@@ -137,9 +152,12 @@ def _read_weights(weights: Column, rows: Rows) -> Array:
 
 
 def summarise(
-    table: Table, labels: Column, weights: Column | None, diagonal: bool
+    table: Table, labels: Column, weights: Column | None, diagonal: bool, screened: bool = True
 ) -> GaussianStatistics:
-    """The statistics of labelled rows. A row with a missing cell or label is left out."""
+    """The statistics of labelled rows. A row with a missing cell or label is left out.
+
+    Columns that are not a user's own need not be `screened` for sentinels.
+    """
     rows = read_rows(table)
     codes, classes = read_classes(labels, len(rows.values))
     total, width = rows.values.shape
@@ -163,4 +181,10 @@ def summarise(
             raise ValueError("X has values beyond 1e150, whose squares overflow. Use larger units.")
     dropped = int(np.count_nonzero(codes < 0))
     used = total - dropped
-    return GaussianStatistics(classes, rows.features, *moments, used, dropped, missing, lost)
+    found = GaussianStatistics(classes, rows.features, *moments, used, dropped, missing, lost)
+    if not (used and screened):
+        return found
+    columns, kept = dict(zip(rows.features, rows.values.T, strict=True)), codes >= 0
+    sds = [sd for _, sd in found.moments.values()]
+    extremes = extremes_by_name(columns, kept if dropped else None, rows.index, sds)
+    return replace(found, extremes=extremes)

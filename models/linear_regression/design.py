@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.errors import warn
 from conjugacy.core.grouped import real_column
 from conjugacy.core.labels import as_labels, as_pandas, encode, is_named, is_reordering, positions
 from conjugacy.core.rows import refuse_reordering
-from conjugacy.core.types import Column, Table
+from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import counted, listed, nearest, quoted
 
 MOST_LEVELS = 1000
@@ -90,6 +91,19 @@ class Design:
                 out[:, start : start + len(levels)] = column[rows, None] == np.arange(len(levels))
                 out[column[rows] < 0, 0] = np.nan
         return out
+
+    def numbers(self) -> dict[Label, Array]:
+        """The numeric columns, by name."""
+        columns = self.cells.T if isinstance(self.cells, np.ndarray) else self.cells
+        each = zip(self.layout.columns, self.layout.levels, columns, strict=True)
+        return {name: column for name, levels, column in each if levels is None}
+
+    def gaps(self) -> Array:
+        """The mask of the rows that lack a cell."""
+        if isinstance(self.cells, np.ndarray):
+            return np.asarray(np.isnan(self.cells).any(axis=1))
+        each = zip(self.layout.levels, self.cells, strict=True)
+        return np.any([np.isnan(c) if levels is None else c < 0 for levels, c in each], axis=0)
 
     def complete(self, block: Array, rows: slice) -> Array:
         """Which rows of a block have no gap. An infinite cell is refused."""
@@ -184,12 +198,16 @@ def _first_reading(column: pd.Series) -> tuple[Array, pd.Index | None]:
         return _numbers(column), None
     codes, levels = encode(column, f"levels of {quoted(column.name)}")
     numeric = pd.to_numeric(levels, errors="coerce").notna()
-    if len(levels) > 20 and numeric.mean() > 0.8:
+    if numeric.sum() > 2 and numeric.mean() > 0.5:
         odd = "" if numeric.all() else f", because of {listed(levels[~numeric], 3)}"
-        raise ValueError(
-            f"Column {quoted(column.name)} holds numbers as text{odd}. Convert it with "
-            "pd.to_numeric or, for an indicator of each value, with astype('category')."
+        problem = f"Column {quoted(column.name)} holds numbers as text{odd}"
+        remedy = (
+            "Convert it with pd.to_numeric(column, errors='coerce') or, for an indicator of each "
+            "value, with astype('category')."
         )
+        if len(levels) > 20 and numeric.mean() > 0.8:
+            raise ValueError(f"{problem}. {remedy}")
+        warn(f"{problem}, so it gets no single slope. {remedy}")
     return codes, levels
 
 

@@ -11,8 +11,10 @@ from conjugacy.core.audience import worded
 from conjugacy.core.display import Panel
 from conjugacy.core.labels import is_named
 from conjugacy.core.wording import chance, counted, listed, number, percent, plain, quoted
+from conjugacy.models import cautions
 from conjugacy.models.base import ConjugateFit
 from conjugacy.models.distributions.coefficients import Coefficients
+from conjugacy.models.linear_regression.statistics import OUTCOME
 from conjugacy.models.linear_regression.terms import Term, Terms
 from conjugacy.models.metrics.metric import Quantity
 
@@ -81,6 +83,21 @@ class RegressionPresentation(ConjugateFit):
         return f"How does {self._outcome} change with each column?"
 
     def cautions(self) -> list[str]:
+        seen, name = self.statistics, self.columns.get("outcome")
+        words = {OUTCOME: "the outcome" if name is None else f"column {quoted(name)}"}
+        of_rows = cautions.of_columns(seen.extremes, seen.moments, words)
+        return of_rows + cautions.of_lost_labels(self._lost_levels(), self.dropped) + self._doubts()
+
+    def _lost_levels(self) -> list[str]:
+        given, fitted = self.statistics.layout, self._terms.layout
+        return [
+            f"{column} {quoted(level)}"
+            for column, levels, seen in zip(given.columns, given.levels, fitted.levels, strict=True)
+            if levels is not None
+            for level in levels.difference(seen, sort=False)
+        ]
+
+    def _doubts(self) -> list[str]:
         if self._terms.count > 1 and self._terms.is_constant[-1]:
             return ["The outcome never varies, so there is nothing for the columns to explain."]
         if self._noise_is_rounding:

@@ -4,23 +4,27 @@ A root keeps the digits that the scatter itself would lose on nearly collinear c
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.extremes import Extremes, extremes_by_name
 from conjugacy.core.grouped import real_column
 from conjugacy.core.labels import is_named, positions, taken, united
 from conjugacy.core.saving import restored_array, restored_labels, saved_labels
+from conjugacy.core.sums import added
 from conjugacy.core.threads import blocks, in_threads
-from conjugacy.core.types import Column, Json, Table
+from conjugacy.core.types import Column, Json, Label, Table
 from conjugacy.core.wording import quoted
 from conjugacy.models.linear_regression.design import Design, DesignLayout, read_design
 
 # Up to this condition number, a Cholesky factor of the scatter is good to ten digits.
 _WELL_CONDITIONED = 1e6
 _BLOCK_CELLS = 120_000
+OUTCOME: Label = None
+"""The key of y among the `extremes`, which no column can have as its name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,7 @@ class RegressionStatistics:
     """`mean` has an entry for each of the layout's and, last, for y.
 
     `root` has those columns and under `count` rows, and rootᵀ root is the scatter about the mean.
+    The `extremes` of the numeric columns are not saved.
     """
 
     layout: DesignLayout
@@ -35,6 +40,7 @@ class RegressionStatistics:
     mean: Array
     root: Array
     dropped: int = 0
+    extremes: Mapping[Label, Extremes] = field(default_factory=dict)
 
     def __add__(self, other: "RegressionStatistics") -> "RegressionStatistics":
         dropped, order = self.dropped + other.dropped, self.layout.order_of(other.layout.columns)
@@ -46,7 +52,8 @@ class RegressionStatistics:
         count, gap = a.count + b.count, b.mean - a.mean
         between = np.sqrt(a.count * b.count / count) * gap
         root = triangular(a.root, b.root, between)
-        return RegressionStatistics(layout, count, a.mean + gap * (b.count / count), root, dropped)
+        mean, extremes = a.mean + gap * (b.count / count), added(self.extremes, other.extremes)
+        return RegressionStatistics(layout, count, mean, root, dropped, extremes)
 
     def laid_out(self, layout: DesignLayout) -> "RegressionStatistics":
         """The same rows under other levels, and another order of the columns."""
@@ -57,7 +64,7 @@ class RegressionStatistics:
             indices.append(np.where(found < 0, -1, starts[i] + found))
         entries = np.concatenate([*indices, starts[-1:]])
         mean, root = taken(self.mean, entries), taken(self.root.T, entries).T
-        return RegressionStatistics(layout, self.count, mean, root, self.dropped)
+        return replace(self, layout=layout, mean=mean, root=root)
 
     def seen_levels(self) -> "RegressionStatistics":
         """Without the levels that no row has."""
@@ -70,6 +77,14 @@ class RegressionStatistics:
     def spread(self) -> Array:
         """The standard deviation of each entry, with the divisor n."""
         return np.asarray(np.linalg.norm(self.root, axis=0) / np.sqrt(max(self.count, 1)))
+
+    @property
+    def moments(self) -> dict[Label, tuple[float, float]]:
+        """The mean and the standard deviation of each numeric column, and of the outcome."""
+        layout, pairs = self.layout, list(zip(self.mean, self.spread, strict=True))
+        each = zip(layout.columns, layout.levels, layout.starts, strict=False)
+        numeric = {name: pairs[start] for name, levels, start in each if levels is None}
+        return numeric | {OUTCOME: pairs[-1]}
 
     def same_as(self, other: "RegressionStatistics") -> bool:
         """Whether both are of the same rows, but for rounding."""
@@ -133,7 +148,11 @@ def read_pair(
 
 def from_rows(X: Table | Column, y: Column) -> RegressionStatistics:
     """Reduce a table. A row with a missing cell is left out."""
-    return from_design(*read_pair(X, y))
+    design, outcomes = read_pair(X, y)
+    found = from_design(design, outcomes)
+    kept = ~(design.gaps() | np.isnan(outcomes)) if found.dropped else None
+    columns, sds = design.numbers() | {OUTCOME: outcomes}, [sd for _, sd in found.moments.values()]
+    return replace(found, extremes=extremes_by_name(columns, kept, design.index, sds))
 
 
 def from_design(design: Design, outcomes: Array) -> RegressionStatistics:

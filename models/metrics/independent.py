@@ -84,7 +84,7 @@ class IndependentMetric(Metric):
         losses = gaps + (regret if regret > groups.least_regret else 0)
         return np.where(p_best < self.resolution, 0, p_best), losses
 
-    def pair(self, first: int, second: int) -> IndependentPair:
+    def pair(self, first: int, second: int) -> Pair:
         one, other = (marginal_entry(self.marginal, self.mean.shape, i) for i in (first, second))
         return IndependentPair.of(one, other, self.mean[[first, second]])
 

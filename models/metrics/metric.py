@@ -16,6 +16,8 @@ from conjugacy.models.metrics.pair import Pair
 
 type Figures = Mapping[str, Floats]
 
+_CLEAR_OF_ZERO = 3  # posterior sds
+
 
 @dataclass(frozen=True)
 class Quantity:
@@ -37,12 +39,18 @@ class Quantity:
         """Such as '19.0%', or '4.43 per 1,000 months'."""
         if self.is_fraction:
             return percent(value, digits)
-        return f"{plain(value, digits)} {self.unit}".strip()
+        return self.with_unit(plain(value, digits))
+
+    def with_unit(self, figure: str) -> str:
+        """Such as '39 mm', or '4.1%'."""
+        if self.unit == "%":
+            return f"{figure.removesuffix('%')}%"
+        return f"{figure} {self.unit}".strip()
 
     def difference(self, value: float, digits: int = 3) -> str:
         """A gap between two values, in words that cannot be taken for a relative change."""
-        if self.is_fraction:
-            return f"{plain(100 * value, digits)} percentage points"
+        if self.is_fraction or self.unit == "%":
+            return f"{plain(100 * value if self.is_fraction else value, digits)} percentage points"
         return self.value(value, digits)
 
 
@@ -65,7 +73,8 @@ class Metric(Displayed, ABC):
     `notes` say why. `observed` is the raw figure, from data of these `sizes`, which `count_units`
     if they could have been dealt to the groups one by one. If `mean_log` is given, losses are on
     the logarithm, where 0.01 is about 1%. `prior` describes the fit's prior. `variable` is the
-    parameter that this is, if it is one. A probability under `resolution` is 0.
+    parameter that this is, if it is one. A probability under `resolution` is 0. `signed_sd` is the
+    sd of one row, and is given only if the rows lie on both sides of 0.
     """
 
     quantity: Quantity
@@ -82,6 +91,7 @@ class Metric(Displayed, ABC):
     notes: tuple[str, ...] = ()
     variable: str | None = None
     resolution: float = 1e-290
+    signed_sd: float | None = None
 
     is_choice: ClassVar[bool] = True
     """Whether one of the groups is there to be chosen, as an arm is and an answer is not."""
@@ -104,6 +114,13 @@ class Metric(Displayed, ABC):
         """Each group's posterior sd, or what stands for it where the tails are heavy."""
         low, high = self.marginal.ppf(np.array([[0.158655], [0.841345]]))
         return np.asarray((high - low) / 2)
+
+    def baseline(self, group: int) -> float:
+        """What a percentage is taken of: the size of a group's value, unless that may well be 0."""
+        size = abs(float(self.centres[group]))
+        if self.signed_sd and size < _CLEAR_OF_ZERO * self.spreads[group]:
+            return self.signed_sd
+        return size
 
     def with_errors(self, figures: Callable[["Metric"], Figures]) -> dict[str, Floats]:
         """figures(self), and `<name>_mcse` for each if the figures come from draws."""

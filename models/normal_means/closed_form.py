@@ -8,7 +8,7 @@ See Gelman and others (2013), sections 2.5, 3.2 and 3.3.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -25,6 +25,7 @@ from conjugacy.models.distributions.normal_inverse_gamma import (
 )
 from conjugacy.models.distributions.student import StudentMarginal, normal_log_density
 from conjugacy.models.grouped import ratio
+from conjugacy.models.metrics.metric import Metric
 from conjugacy.models.normal_means.presentation import MeanPresentation
 from conjugacy.models.normal_means.prior import (
     NIGParameters,
@@ -144,6 +145,10 @@ class NormalMeansFit(MeanPresentation["NormalMeans"]):
         count, mean, scatter = self.summaries
         variance = {"sigma2": ratio(scatter, count)} if self.known_variance is None else {}
         return self.mle(mu=np.where(count > 0, mean, np.nan), **variance)
+
+    def metric(self) -> Metric | None:
+        metric = super().metric()
+        return None if metric is None else replace(metric, signed_sd=self.statistics.signed_sd)
 
     @property
     def next_row(self) -> StudentMarginal:

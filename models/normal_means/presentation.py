@@ -44,11 +44,7 @@ class MeanPresentation[M: GroupedModel[Any]](GroupedFit[M, Moments]):
     def proper_prior(self) -> str:
         return proper_prior_remedy()
 
-    def require_enough(self) -> None:
-        self.refuse_too_few(*self.shortage("row"))
-
-    def shortage(self, noun: str) -> tuple[Array, str]:
-        """The groups whose posterior is improper, and what they need. `noun` is that of a row."""
+    def shortage(self, noun: str = "row") -> tuple[Array, str]:
         short, needs_spread = self.too_few()
         need = f"at least two {noun}s that differ" if needs_spread else f"at least one {noun}"
         return short, need + ("" if self.groups is None else " in each group")
@@ -59,7 +55,9 @@ class MeanPresentation[M: GroupedModel[Any]](GroupedFit[M, Moments]):
         return self.given_prior.describe("mean", known)
 
     def quantity(self, variable: str) -> Quantity:
-        return Quantity("mean", adjective="mean") if variable == "mu" else Quantity("variance")
+        if variable != "mu":
+            return Quantity("variance")
+        return Quantity("mean", unit=self.columns.get("unit", ""), adjective="mean")
 
     def mle(self, **values: Array) -> Summary:
         found = super().mle(**values)
@@ -81,8 +79,14 @@ class MeanPresentation[M: GroupedModel[Any]](GroupedFit[M, Moments]):
 
     def cautions(self) -> list[str]:
         seen, by = self.statistics, self.columns.get("by", "group")
-        driven = driving_rows(seen)
-        found = [_driven(seen, by, rows) for rows in driven[:_MOST_NAMED]]
+        codes = [each.values[each.sentinels()] for each in seen.extremes.values()]
+        # Several rows of a sentinel have their own caution, with the remedy.
+        driven = [
+            rows
+            for rows in driving_rows(seen)
+            if len(rows.values) == 1 or not np.isin(rows.values, codes).all()
+        ]
+        found = super().cautions() + [_driven(seen, by, rows) for rows in driven[:_MOST_NAMED]]
         if seen.groups is not None and (more := [rows.group for rows in driven[_MOST_NAMED:]]):
             found.append(
                 f"A few extreme rows also drive the mean of {counted(len(more), 'other group')}: "

@@ -78,6 +78,13 @@ class Moments(GroupSums):
         return np.asarray(np.sqrt(self.scatter / np.where(self.count > 1, self.count - 1, np.nan)))
 
     @property
+    def signed_sd(self) -> float | None:
+        """The standard deviation within groups, if rows lie on both sides of 0."""
+        is_signed = (self.lowest < 0).any() and (self.highest > 0).any()
+        degrees = np.maximum(self.count - 1, 0).sum()
+        return float(np.sqrt(self.scatter.sum() / degrees)) if is_signed and degrees else None
+
+    @property
     def skewness(self) -> Array:
         with np.errstate(all="ignore"):
             return np.asarray(np.sqrt(self.count) * self["cubes"] / self.scatter**1.5)

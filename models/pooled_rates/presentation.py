@@ -96,7 +96,7 @@ class PooledPresentation[M: GroupedModel[Any]](FlipFit[M]):
         return found
 
     def cautions(self) -> list[str]:
-        return list(self._cautions)
+        return super().cautions() + self._cautions
 
     def goodness_of_fit(self) -> str:
         if not PopulationCheck(self.posterior).can_judge:

@@ -59,6 +59,9 @@ class NumberColumn:
         low, high = self.fences
         return np.asarray((values < low) | (values > high))
 
+    def is_known(self, values: Array) -> Array:
+        return np.asarray(~np.isnan(values))
+
     def rank(self, values: Array) -> Array:
         return np.asarray(np.interp(values, self.knots, self.ranks))
 
@@ -97,6 +100,9 @@ class LevelColumn:
 
     def is_odd(self, values: Array) -> Array:
         return np.asarray(values == UNSEEN)
+
+    def is_known(self, values: Array) -> Array:
+        return np.asarray((values >= 0) & (values < len(self.levels)))
 
 
 type TableColumn = NumberColumn | LevelColumn

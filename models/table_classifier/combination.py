@@ -126,7 +126,7 @@ class _Training:
 
     def gaussian_part(self, layout: ViewLayout, view: View, covariance: Covariance) -> GaussianPart:
         batches = (
-            summarise(views[view], codes, None, covariance == "diagonal")
+            summarise(views[view], codes, None, covariance == "diagonal", screened=False)
             for views, codes in self._blocks(layout)
         )
         total = reduce(add, batches).over(pd.RangeIndex(len(self.classes)))

@@ -11,7 +11,7 @@ from conjugacy.models.base import fitted
 from conjugacy.models.gaussian_classes.statistics import refuse_oversize
 from conjugacy.models.table_classifier.combination import combine
 from conjugacy.models.table_classifier.predictions import TableFit, labelled_rows
-from conjugacy.models.table_classifier.presentation import suspected_row_numbers
+from conjugacy.models.table_classifier.presentation import suspicions_of
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,6 @@ class TableClassifier:
             np.bincount(codes, minlength=len(classes)).astype(float),
             frame.isna().sum().to_numpy(dtype=float),
             dropped,
-            suspected_row_numbers(frame),
+            suspicions_of(frame),
         )
         return fitted(fit, outcome=y)

@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from conjugacy.core.arrays import Array, read_only
+from conjugacy.core.errors import warn
 from conjugacy.core.rows import read_frame
 from conjugacy.core.types import Column, Table
 from conjugacy.models.base import ExactFit
@@ -15,12 +17,15 @@ from conjugacy.models.classification.held_out import HeldOut
 from conjugacy.models.dirichlet_multinomial import DirichletMultinomial
 from conjugacy.models.gaussian_classes.prediction.tails import odd_columns
 from conjugacy.models.gaussian_classes.statistics import read_classes
-from conjugacy.models.table_classifier.columns import is_used, read_cells
+from conjugacy.models.table_classifier.columns import LevelColumn, is_used, read_cells
 from conjugacy.models.table_classifier.combination import Combination
 from conjugacy.models.table_classifier.folds import cross_validated
-from conjugacy.models.table_classifier.presentation import TablePresentation
+from conjugacy.models.table_classifier.presentation import TablePresentation, mostly_new
 from conjugacy.models.table_classifier.views import Views, distinct
 from conjugacy.models.twin import require_same_rows
+
+# A lone row with a new level is only `unusual`. Several must be more than chance would bring.
+_LEAST_NEW, _BY_CHANCE = 3, 1e-3
 
 
 def labelled_rows(
@@ -117,8 +122,29 @@ class TableFit(TablePresentation):
         frame = read_frame(X, self.features)
         return frame, read_cells(self._layout.columns, frame)
 
+    @cached_property
+    def _unnamed_shares(self) -> Array:
+        """For each column, the share of its training cells that were of no named level."""
+        layout, given = self._layout, self.counts.sum() - self.missing
+        named = given.copy()
+        for j, part in zip(layout.factors, self.combination.parts.counted, strict=False):
+            if isinstance(column := layout.columns[j], LevelColumn):
+                named[j] = part.counts[: len(column.levels)].sum()
+        return np.asarray((given - named + 1) / (given + 2))
+
+    def _warn_of_new_columns(self, frame: pd.DataFrame, cells: Array) -> None:
+        for j, column in enumerate(self._layout.columns):
+            if not is_used(column) or (unknown := ~column.is_known(cells[:, j])).sum() < _LEAST_NEW:
+                continue
+            given, usual = frame.iloc[:, j].notna().to_numpy(), self._unnamed_shares[j]
+            new, rows = int((unknown & given).sum()), int(given.sum())
+            is_most = new >= max(_LEAST_NEW, rows * (1 + usual) / 2)
+            if is_most and bdtrc(new - 1, rows, usual) < _BY_CHANCE:
+                warn(mostly_new(self.features[j]))
+
     def predict_log_proba(self, X: Table) -> pd.DataFrame:
         frame, cells = self._cells(X)
+        self._warn_of_new_columns(frame, cells)
         logs = self.combination.log_probabilities(cells, np.ones(cells.shape[1], dtype=bool))
         return pd.DataFrame(logs, frame.index, self.classes, copy=False)
 

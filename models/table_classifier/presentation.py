@@ -2,17 +2,24 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
+from conjugacy.core.audience import worded
 from conjugacy.core.display import Panel
+from conjugacy.core.extremes import Extremes
+from conjugacy.core.identifiers import is_id_name
 from conjugacy.core.labels import is_named
-from conjugacy.core.wording import counted, listed
+from conjugacy.core.types import Label
+from conjugacy.core.wording import counted, listed, quoted
+from conjugacy.models import cautions
 from conjugacy.models.classification.classifier import Classifier
 from conjugacy.models.table_classifier.columns import LEAST_ROWS
 from conjugacy.models.table_classifier.views import ViewLayout
 
 _WEIGHTS_SHOWN = 12
-_ID_NAMES = ("id", "index", "rownames", "unnamed: 0")
+_DATE = r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d(\d\d)?)([ T]\d.*)?$"
 
 
 class TablePresentation(Classifier):
@@ -59,7 +66,41 @@ class TablePresentation(Classifier):
         return Panel("Table classifier fit", [classes, heaviest], notes)
 
 
-def suspected_row_numbers(frame: pd.DataFrame) -> tuple[str, ...]:
+def suspicions_of(frame: pd.DataFrame) -> tuple[str, ...]:
+    """What the training rows show of their columns, which the fit keeps in words."""
+    numbers = frame.select_dtypes("number", exclude="timedelta")
+    cells = {name: column.dropna().to_numpy(float) for name, column in numbers.items()}
+    ends = {f"column {quoted(name)}": Extremes.of(x) for name, x in cells.items() if len(x)}
+    return (*_row_numbers(frame), *_dates_as_text(frame), *cautions.of_sentinels(ends))
+
+
+def _dates_as_text(frame: pd.DataFrame) -> tuple[str, ...]:
+    """No later date can be among the levels, so a trend would be lost."""
+    first = {name: column.dropna().head(100) for name, column in frame.items()}
+    dated = [
+        name
+        for name, cells in first.items()
+        if infer_dtype(np.asarray(cells)) == "string" and cells.astype(str).str.match(_DATE).all()
+    ]
+    remedy = worded(
+        python="Convert it with pd.to_datetime.", command="Give it as a number of days."
+    )
+    caution = (
+        f"Column {listed(dated)} holds dates as text, so their order is not used, and a new date "
+        f"says nothing. {remedy}"
+    )
+    return (caution,) if dated else ()
+
+
+def mostly_new(name: Label) -> str:
+    return (
+        f"Most values of column {quoted(name)} are unlike any that the fit has seen, so it tells "
+        "little of these rows, and their probabilities may be poor. "
+        "Write them as in the fitted rows."
+    )
+
+
+def _row_numbers(frame: pd.DataFrame) -> tuple[str, ...]:
     """A row number predicts the class in a sorted table, and nowhere else."""
     if not is_named(frame.columns) or len(frame) < 20:
         return ()
@@ -67,7 +108,7 @@ def suspected_row_numbers(frame: pd.DataFrame) -> tuple[str, ...]:
     suspects = [
         name
         for name, column in whole
-        if (column.is_monotonic_increasing or str(name).lower() in _ID_NAMES) and column.is_unique
+        if (column.is_monotonic_increasing or is_id_name(name)) and column.is_unique
     ]
     caution = (
         f"Column {listed(suspects)} looks like a row number or an ID, but is used as a number. "

@@ -9,23 +9,21 @@ import pandas as pd
 from conjugacy.core.display import Panel
 from conjugacy.core.progress import progress as show_progress
 from conjugacy.core.types import FilePath
-from conjugacy.core.wording import chance, counted, joined, number
+from conjugacy.core.wording import chance, joined, number
 from conjugacy.inference.decisions.choice import CLEARED, FAILED
 from conjugacy.inference.experiments.analysis import EVEN, Analysis
-from conjugacy.inference.experiments.measures import Measure
-from conjugacy.inference.experiments.split import gaps_differ
+from conjugacy.inference.experiments.measures import Measure, kind_of
 from conjugacy.inference.mcmc.sampling import sample
 from conjugacy.inference.verdict.compare import compare
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.reports import wording
 from conjugacy.reports.answer import Answer, Plot, Question
+from conjugacy.reports.experiment.doubts import add_doubts
 from conjugacy.reports.experiment.words import Words
 from conjugacy.reports.page import Page, Section, write_page
 from conjugacy.reports.statistician import sections_for
 
 _SEGMENT_ROWS = 24
-# A metric that lacks this share of its values may not speak for all units.
-_MANY_GAPS = 0.02
 
 
 def experiment_answer(analysis: Analysis, title: str | None = None) -> Answer:
@@ -42,10 +40,7 @@ def experiment_answer(analysis: Analysis, title: str | None = None) -> Answer:
         answer.alarm = words.split
     else:
         answer.data.append(words.split)
-    for measure in analysis.measures:
-        _add_doubts(answer, measure, words)
-    if unassigned := analysis.tally.units.dropped:
-        answer.cautions.append(f"Left out {counted(unassigned, 'row')} with no {design.by}.")
+    add_doubts(answer, words)
     answer.data.append(_kinds(analysis))
     if fit_line := analysis.measures[0].fit.goodness_of_fit():
         answer.model_fit = f"{design.metrics[0]}: {fit_line}"
@@ -58,61 +53,11 @@ def experiment_answer(analysis: Analysis, title: str | None = None) -> Answer:
             answer.cautions.append(words.segment_finding)
     caption = (
         f"A dot is the estimated change, and its line the {wording.level(design.prob)} interval."
-        + (" A bar marks the most harm allowed." if len(design.metrics) > 1 else "")
+        + (" A bar marks the most harm allowed." if len(analysis.measures) > 1 else "")
     )
     answer.plots.append(Plot.of(caption, "experiment.effects", analysis))
     answer.results = _results(analysis)
     return answer
-
-
-def _add_doubts(answer: Answer, measure: Measure, words: Words) -> None:
-    """What one metric's column says of itself."""
-    analysis = words.analysis
-    answer.cautions += [f"{measure.name}: {caution}" for caution in measure.fit.cautions()]
-    _add_adjustment(answer, measure, words)
-    if measure.fit.dropped:
-        text, matters = _gaps(analysis, measure, words)
-        (answer.cautions if matters else answer.data).append(text)
-    if odd := analysis.tally.metrics[measure.name].likely_codes():
-        answer.cautions.append(
-            f"{measure.name} holds only 0 and 1 but for {counted(odd, 'unit')}, so it is "
-            "read as a mean. If those values are codes for no answer, make them blank."
-        )
-
-
-def _add_adjustment(answer: Answer, measure: Measure, words: Words) -> None:
-    if measure.adjustment is None:
-        return
-    before = words.analysis.design.before_of(measure.name)
-    known, blank = measure.adjustment.known, measure.adjustment.blank
-    if measure.regressions is None:
-        answer.cautions.append(
-            f"{before} is blank for {words.shares_by_arm(blank / (known + blank))}. Blanks that "
-            f"differ between the arms could bias an adjustment, so {measure.name} is not adjusted. "
-            "Fill them in to narrow its intervals."
-        )
-        return
-    narrower = 1 - np.linalg.norm(measure.metric.spreads) / np.linalg.norm(measure.raw.spreads)
-    gain = f"narrows its intervals by {narrower:.0%}" if narrower >= 0.005 else "gains nothing"
-    answer.data.append(f"{measure.name} is adjusted for {before}, which {gain}.")
-    if blank.any():
-        answer.data.append(
-            f"{before} is unknown for {counted(blank.sum(), 'unit')}, which still count."
-        )
-
-
-def _gaps(analysis: Analysis, measure: Measure, words: Words) -> tuple[str, bool]:
-    """What is missing, and whether that could change the answer."""
-    assert measure.metric.sizes is not None
-    units = pd.Series(analysis.split.units, analysis.split.arms)[analysis.arms].to_numpy()
-    gaps, known = units - measure.metric.sizes, measure.metric.sizes
-    uneven = gaps_differ(gaps, known)
-    advice = "That differs between the arms, and may bias it." if uneven else ""
-    text = (
-        f"{measure.name} leaves out {counted(gaps.sum(), 'unit')} with no value "
-        f"({words.shares_by_arm(1 - known / units)}). {advice or 'If a blank means 0, fill it in.'}"
-    )
-    return text, uneven or gaps.sum() > _MANY_GAPS * units.sum()
 
 
 def _kinds(analysis: Analysis) -> str:
@@ -134,7 +79,7 @@ def _effects(analysis: Analysis, words: Words) -> Panel:
             "difference": words.difference(index, arm),
             "lift": words.lift(index, arm),
             "better": chance(words.figure(index, arm, "p_better")),
-            "no worse": chance(measure.p_no_worse[arm]),
+            "no worse": "both 0" if measure.saw_no_harm[arm] else chance(measure.p_no_worse[arm]),
         }
         for index, measure in enumerate(analysis.measures)
         for arm in 1 + np.argsort(-measure.sign * measure.values[1:], kind="stable")
@@ -157,13 +102,13 @@ def _effects(analysis: Analysis, words: Words) -> Panel:
 
 
 def _ranking(analysis: Analysis, words: Words) -> Panel:
-    outcome, primary = analysis.outcome, analysis.measures[0]
+    outcome, ranking, primary = analysis.outcome, analysis.outcome.ranking, analysis.measures[0]
     states = np.where(outcome.failed, "failed", np.where(outcome.cleared, "cleared", "not yet"))
     rows = [
         {
             f"{analysis.design.by} ": str(analysis.arms[arm]),
             "value": words.value(0, arm),
-            "chance of best": "" if outcome.failed[arm] else chance(outcome.ranking.p_best[arm]),
+            "chance of best": "" if ranking.is_out[arm] else chance(ranking.p_best[arm]),
         }
         | ({"guards": states[arm] if arm else "control"} if len(analysis.measures) > 1 else {})
         for arm in np.argsort(-primary.sign * primary.values, kind="stable")
@@ -202,18 +147,19 @@ def _segment_row(analysis: Analysis, measure: Measure, row: pd.Series) -> dict[s
 
 def _results(analysis: Analysis) -> dict[str, object]:
     split, outcome, effects = analysis.split, analysis.outcome, analysis.effects
+    design, adjusted = analysis.design, {m.name for m in analysis.measures if m.regressions}
     metrics = {
-        measure.name: {
-            "kind": measure.kind,
-            "better": analysis.design.better_of(measure.name),
-            "adjusted_for": measure.regressions and analysis.design.before_of(measure.name),
-            "units_left_out": measure.fit.dropped,
+        name: {
+            "kind": kind_of(name, analysis.tally, design),
+            "better": design.better_of(name),
+            "adjusted_for": design.before_of(name) if name in adjusted else None,
+            "units_left_out": analysis.tally.metrics[name].statistics["mean"].dropped,
             "arms": {
                 arm: effects.isel(metric=index, arm=place)
                 for place, arm in enumerate(analysis.arms[1:].tolist())
             },
         }
-        for index, measure in enumerate(analysis.measures)
+        for index, name in enumerate(design.metrics)
     }
     return {
         "split": {

@@ -12,6 +12,9 @@ from conjugacy.inference.experiments.analysis import EVEN, LIKELY, Analysis
 from conjugacy.inference.experiments.kinds import KINDS
 from conjugacy.reports import wording
 
+# So few units in several arms move no figure by much.
+_FEW = 0.01
+
 
 @dataclass(frozen=True)
 class Words:
@@ -32,10 +35,13 @@ class Words:
         measure = self.analysis.measures[metric]
         low, high = self.figure(metric, max(arm, 1), "difference_interval")
         digits = wording.digits_for(measure.values[0], measure.values[0] + (high - low))
-        return wording.figure(measure.metric.quantity, measure.values[arm], digits)
+        # Centred data have a mean of 0 but for rounding.
+        value = measure.values[arm] if abs(measure.values[arm]) > 1e-9 * (high - low) else 0.0
+        return wording.figure(measure.metric.quantity, value, digits)
 
     def figure(self, metric: int, arm: int, name: str) -> Array:
-        return np.asarray(self.analysis.effects[name].to_numpy()[metric, arm - 1])
+        row = self.analysis.design.metrics.index(self.analysis.measures[metric].name)
+        return np.asarray(self.analysis.effects[name].to_numpy()[row, arm - 1])
 
     def gap(self, metric: int, size: float) -> str:
         quantity = self.analysis.measures[metric].metric.quantity
@@ -72,10 +78,12 @@ class Words:
         meant = "equal arms" if np.ptp(split.intended) == 0 else f"a split of {shares}"
         if not split.is_suspect:
             return f"The arms' sizes ({sizes}) are in line with {meant}."
+        absent = joined(named(arm, by) for arm in split.arms[split.units == 0])
         return (
             f"The arms' sizes ({sizes}) do not match {meant}. "
             f"Chance gives so large a gap with probability {chance(split.p_value)}. "
             "If units were lost or steered when they were assigned, every figure may be biased. "
+            + (f"No row has {absent}: check its spelling too. " if absent else "")
             + "If unequal arms were meant, give their shares as the split."
         )
 
@@ -98,7 +106,7 @@ class Words:
         headline = self.narrator.headline(what, against)
         if not outcome.cleared[first]:
             guards = self.analysis.measures[1:]
-            harmed = joined(g.name for g in guards if g.p_no_worse[first] < CLEARED)
+            harmed = joined(g.name for g in guards if g.safety[first] < CLEARED)
             return f"{headline}, but harm to {harmed} is not ruled out."
         is_behind = primary.sign * (primary.values[second] - primary.values[first]) > 0
         if outcome.decision == "choose" and is_behind:
@@ -109,9 +117,16 @@ class Words:
 
     @property
     def reservation(self) -> str:
-        if self.analysis.split.is_suspect:
+        analysis, primary = self.analysis, self.analysis.measures[0]
+        if analysis.split.is_suspect:
             return "That holds only if the split is sound."
-        return wording.RESERVATION if self.analysis.measures[0].fit.cautions() else ""
+        if unchecked := [name for name in analysis.unjudged if not analysis.can_compare(name)]:
+            return f"But harm to {joined(unchecked)} could not be checked."
+        is_imbalanced = primary.adjustment is not None and primary.adjustment.is_imbalanced
+        is_blurred = any(each.count > _FEW * each.total for each in analysis.crossings.values())
+        lacks_an_arm = len(analysis.arms) + len(analysis.strays) < len(analysis.units)
+        doubts = (primary.fit.cautions(), is_imbalanced, is_blurred, lacks_an_arm)
+        return wording.RESERVATION if any(doubts) else ""
 
     @property
     def evidence(self) -> str:
@@ -136,7 +151,8 @@ class Words:
     def guards(self) -> list[str]:
         """What the guards say of each arm that the decision turns on."""
         lines: list[str] = []
-        if not (names := [guard.name for guard in self.analysis.measures[1:]]):
+        guards = self.analysis.measures[1:]
+        if not (names := [guard.name for guard in guards if not guard.saw_no_harm.all()]):
             return lines
         for arm in range(1, len(self.analysis.arms)):
             lines += self._guards_of(arm, joined(names), has_room=len(lines) < 2)
@@ -158,7 +174,7 @@ class Words:
     def _harm(self, arm: int) -> str:
         """On the arm's weakest guard."""
         measures = self.analysis.measures
-        weakest = 1 + int(np.argmin([guard.p_no_worse[arm] for guard in measures[1:]]))
+        weakest = 1 + int(np.argmin([guard.safety[arm] for guard in measures[1:]]))
         guard = measures[weakest]
         return (
             f"its {guard.name} is {self.value(weakest, arm)} against {self.value(weakest, 0)}, "
@@ -174,7 +190,10 @@ class Words:
     @property
     def next_step(self) -> list[str]:
         analysis, lines = self.analysis, []
-        if (lacking := np.flatnonzero(analysis.outcome.ranking.lacking)).size:
+        ranking = analysis.outcome.ranking
+        if (aside := np.flatnonzero(ranking.lacking & ranking.is_out)).size:
+            lines.append(wording.leaving_out(map(self.arm, aside.tolist())).strip())
+        if (lacking := np.flatnonzero(ranking.lacking & ~ranking.is_out)).size:
             arms = joined(map(self.arm, lacking.tolist()))
             lines.append(f"Only the prior puts {arms} ahead, which needs more data to be judged.")
         if not (forecast := analysis.forecast):

@@ -27,7 +27,8 @@ _CLEAR = 0.95
 @styled
 def effects(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
     """Each difference and its interval, as a share of the control's value."""
-    found, by, arms = analysis.effects, analysis.design.by, analysis.arms[1:]
+    found = analysis.effects.sel(metric=list(analysis.fits))
+    by, arms = analysis.design.by, analysis.arms[1:]
     sizes = np.abs(found["control_value"].to_numpy()[:, 0])
     has_lift = np.isfinite(found["lift_interval"].to_numpy()).all(axis=(1, 2))
     # Without a lift there is no common scale, so the deciding metric stands alone in its units.

@@ -1,0 +1,78 @@
+"""The rows that lack a value: how many, where, and whose they are."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from conjugacy.core.arrays import Array
+from conjugacy.core.types import Label
+from conjugacy.core.wording import counted, joined, quoted
+
+type Cells = Array | pd.Categorical
+
+# A label has lost "most" rows if it lost half, at least so many, and twice the share of the others.
+_LEAST_LOST = 5
+
+
+class Gaps:
+    """Counts the gaps of each column, and the rows that each label keeps and loses."""
+
+    def __init__(self) -> None:
+        self.first = ""
+        self._by_column: Counter[str] = Counter()
+        self._by_label: dict[str, tuple[pd.Index, Array]] = {}
+
+    def among(self, rows: Array, columns: Mapping[str, Cells]) -> Array | None:
+        """The mask of a batch's incomplete rows, if there are any."""
+        missing = {name: mask for name, cell in columns.items() if (mask := pd.isna(cell)).any()}
+        gaps = np.logical_or.reduce(list(missing.values())) if missing else None
+        self._by_column.update({name: int(mask.sum()) for name, mask in missing.items()})
+        if gaps is not None and not self.first:
+            name = next(name for name, mask in missing.items() if mask[gaps.argmax()])
+            self.first = f"row {rows[gaps.argmax()]}, column {quoted(name)}"
+        for name, cells in columns.items():
+            if isinstance(cells, pd.Categorical):
+                self._count(name, cells, gaps)
+        return gaps
+
+    def _count(self, name: str, cells: pd.Categorical, gaps: Array | None) -> None:
+        """All rows and the lost ones, of shape (2, labels). Each batch knows the earlier labels."""
+        labels, lost = cells.categories, cells.codes[:0] if gaps is None else cells.codes[gaps]
+        both = (codes.astype(np.intp) + 1 for codes in (cells.codes, lost))
+        counts = np.stack([np.bincount(codes, minlength=len(labels) + 1)[1:] for codes in both])
+        if name in self._by_label:
+            earlier, before = self._by_label[name]
+            counts[:, labels.get_indexer(earlier)] += before
+        self._by_label[name] = labels, counts
+
+    def left_out(self, rows: int) -> str:
+        """That so many incomplete rows were left out, and any label that went with them."""
+        return (
+            f"left out {counted(rows, 'row')} with a missing value, first at {self.first}."
+            f"{self._lost_labels()}{self.worst}"
+        )
+
+    @property
+    def worst(self) -> str:
+        worst = [f"{quoted(name)} ({count:,})" for name, count in self._by_column.most_common(3)]
+        return f" Most gaps are in {', '.join(worst)}." if len(worst) > 1 else ""
+
+    def _losses(self) -> list[tuple[str, Label, int, int]]:
+        """The column, the label, its lost rows and all of its rows, where it lost all or most."""
+        found = []
+        for name, (labels, (rows, lost)) in self._by_label.items():
+            elsewhere = (lost.sum() - lost) / np.maximum(rows.sum() - rows, 1)
+            most = (lost >= _LEAST_LOST) & (lost >= rows * np.maximum(0.5, 2 * elsewhere))
+            for i in np.flatnonzero((most | (lost == rows)) & (lost > 0) & (rows < rows.sum())):
+                found.append((name, labels[i], int(lost[i]), int(rows[i])))
+        return sorted(found, key=lambda each: -each[2])
+
+    def _lost_labels(self) -> str:
+        each = [
+            ("all" if lost == rows else f"{lost:,} of the {rows:,} rows")
+            + f" of {name} {quoted(label)}"
+            for name, label, lost, rows in self._losses()
+        ]
+        return f" They include {joined(each)}." if each else ""

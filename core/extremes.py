@@ -1,0 +1,190 @@
+"""The ends of a column of numbers, and the values there that are no measurements.
+
+Instruments and surveys write a sentinel, such as −200 or 999, where they have no value. It shows as
+a value that stands apart from all others, and that either repeats or looks like a code.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from conjugacy.core.arrays import Array
+from conjugacy.core.types import Label
+
+# One end may have several codes, as 97, 98 and 99. Their gap is set against the next values' steps.
+_MOST_CODES, _NEIGHBOURS = 3, 4
+_KEPT = _MOST_CODES + _NEIGHBOURS
+_SAMPLE, _SEVERAL = 2000, 5
+_CODE = re.compile(r"-?(9+|9+[678]|7{2,}|8{2,}|9{3,}\.9+)|-9+\.9+")
+_LEAST_ROWS_TO_DECIDE, _FAR_IN_SDS = 10, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Extremes:
+    """A column's lowest and highest distinct `values`, ascending, and their `counts` in its `rows`.
+
+    `lowest_row` and `highest_row` name a row with the first and the last, unless rows are known
+    only `by_position` and came in several batches. If the column was only sampled, it is not
+    `exact`, and counts may be too low.
+    """
+
+    values: Array
+    counts: Array
+    rows: int
+    lowest_row: Label = None
+    highest_row: Label = None
+    exact: bool = True
+    by_position: bool = False
+
+    @classmethod
+    def of(cls, column: Array, index: pd.Index | None = None, sd: float | None = None) -> Self:
+        """Of finite numbers of shape (N,), N ≥ 1, whose rows have the names in `index`.
+
+        A long column is read in full only if a sample of it has a sentinel or lacks something far
+        out. That shows in the column's `sd`, if it is known already, and else in its range.
+        """
+        if len(column) <= 4 * _SAMPLE:
+            return cls._among(column, np.arange(len(column)), index)
+        at = np.arange(0, len(column), len(column) // _SAMPLE | 1)
+        sample = cls._among(column, at, index)
+        low, high = sample.values[0], sample.values[-1]
+        if sd is None:
+            is_typical = float(column.max()) - float(column.min()) <= 2 * (high - low)
+        else:
+            is_typical = sd <= 1.2 * np.std(column[at], dtype=float)
+        if is_typical and not sample.sentinels().any():
+            return replace(sample, rows=len(column), exact=False)
+        inner = sample.values[:_KEPT][-1], sample.values[-_KEPT:][0]
+        return cls._among(
+            column, np.flatnonzero((column <= inner[0]) | (column >= inner[1])), index
+        )
+
+    @classmethod
+    def _among(cls, column: Array, at: Array, index: pd.Index | None) -> Self:
+        cells = column[at].astype(float, copy=False)
+        values, counts = np.unique(cells, return_counts=True)
+        ends = (at[cells.argmin()], at[cells.argmax()])
+        low, high = (None if index is None else index[end] for end in ends)
+        return cls(_both_ends(values), _both_ends(counts), len(column), low, high)
+
+    @classmethod
+    def tallied(cls, values: Array, counts: Array) -> Self:
+        """Of values in any order, each of which stands for so many rows."""
+        distinct, codes = np.unique(values, return_inverse=True)
+        return cls(
+            _both_ends(distinct), _both_ends(np.bincount(codes, counts)), round(counts.sum())
+        )
+
+    def __add__(self, other: Self) -> Self:
+        lower = self if self.values[0] <= other.values[0] else other
+        higher = self if self.values[-1] >= other.values[-1] else other
+        return replace(
+            self.tallied(
+                np.append(self.values, other.values), np.append(self.counts, other.counts)
+            ),
+            rows=self.rows + other.rows,
+            lowest_row=None if lower.by_position else lower.lowest_row,
+            highest_row=None if higher.by_position else higher.highest_row,
+            exact=self.exact and other.exact,
+        )
+
+    def sentinels(self) -> Array:
+        """The mask of the `values` that seem to stand for no value."""
+        values, counts = self.values.tolist(), self.counts.tolist()
+        low = _sentinels_at_start(values, counts, self.rows)
+        high = _sentinels_at_start(values[::-1], counts[::-1], self.rows)
+        marked = np.zeros(len(values), dtype=bool)
+        marked[:low], marked[len(values) - high :] = True, True
+        return marked if (~marked).sum() > 1 else np.zeros_like(marked)
+
+    def deciding_row(self, mean: float, sd: float) -> "DecidingRow | None":
+        """A row that lies far from the rest and holds most of the scatter, given the moments.
+
+        Its share of the scatter is a lower bound on its leverage (Hoaglin and Welsch 1978).
+        """
+        end = 0 if mean - self.values[0] > self.values[-1] - mean else -1
+        if len(self.values) < 3 or self.counts[end] > 1 or self.rows < _LEAST_ROWS_TO_DECIDE:
+            return None
+        share = min(((self.values[end] - mean) / sd) ** 2 / (self.rows - 1), 1.0) if sd else 0.0
+        # Its distance from the others, in their own sds, is √((n − 2) share / (1 − share)).
+        if share <= 0.5 or (self.rows - 2) * share <= _FAR_IN_SDS**2 * (1 - share):
+            return None
+        return DecidingRow(self.highest_row if end else self.lowest_row, self.values[end], share)
+
+
+@dataclass(frozen=True)
+class DecidingRow:
+    """The `value` of a `row` in one column, and its `share` of that column's scatter."""
+
+    row: Label
+    value: float
+    share: float
+
+
+def extremes_by_name(
+    columns: Mapping[Label, Array],
+    kept: Array | None = None,
+    index: pd.Index | None = None,
+    sds: Sequence[float | None] | None = None,
+) -> dict[Label, Extremes]:
+    """Those of each column's rows that are `kept`, which must have no gaps. None keeps all."""
+    found, by_position = {}, isinstance(index, pd.RangeIndex) and index.start == 0
+    names = index if kept is None or index is None else index[kept]
+    for (name, column), sd in zip(columns.items(), sds or [None] * len(columns), strict=True):
+        if len(cells := column if kept is None else column[kept]):
+            found[name] = replace(Extremes.of(cells, names, sd), by_position=by_position)
+    return found
+
+
+def _both_ends(values: Array) -> Array:
+    return values if len(values) <= 2 * _KEPT else np.append(values[:_KEPT], values[-_KEPT:])
+
+
+def _sentinels_at_start(values: list[float], counts: list[float], rows: int) -> int:
+    """How many of the first values, which run inwards from one end, are sentinels."""
+    for depth in range(min(_MOST_CODES, len(values) - 2), 0, -1):
+        if _stand_apart(values[:depth], counts[:depth], values[depth:], rows):
+            return depth
+    return 0
+
+
+def _stand_apart(outer: list[float], counts: list[float], rest: list[float], rows: int) -> bool:
+    gap, repeats = abs(outer[-1] - rest[0]), sum(counts)
+    # The far end may have codes of its own.
+    width = abs(rest[0] - rest[-1 - _MOST_CODES * (len(rest) > _KEPT + _MOST_CODES)])
+    only_negatives = max(outer) < 0 <= min(rest[0], rest[-1])
+    if outer == [-1] and only_negatives and repeats >= _SEVERAL and width > 30:
+        return True  # however near to 0, it is no age, count or amount
+    steps = _gap_in_steps(outer[-1], rest[:_NEIGHBOURS])
+    if steps < 1.8:
+        return False
+    if all(_is_code(value, only_negatives) for value in outer):
+        # In a tail that thins out, so many rows lie in the last step with the chance steps^−rows.
+        is_unlikely = repeats > 1 and repeats * np.log10(steps) > 3
+        matters = gap > width / 10 or (only_negatives and repeats >= _SEVERAL)
+        return gap > 3 * width or (is_unlikely and matters)
+    zero_is_usual = 0 in outer and repeats > rows / 4
+    is_far = steps > 10 and gap > width and len(rest) > _NEIGHBOURS
+    return is_far and min(counts) > 1 and not zero_is_usual
+
+
+def _is_code(value: float, only_negatives: bool) -> bool:
+    # Seven digits, since that is all that a float32 holds of −999.9.
+    digits = f"{value:.0f}" if value.is_integer() else f"{value:.7g}"
+    return bool(_CODE.fullmatch(digits)) or (only_negatives and value.is_integer())
+
+
+def _gap_in_steps(value: float, near: list[float]) -> float:
+    """The gap over the mean step between the next values, as differences and as ratios.
+
+    Prices and gifts climb by ratios, as 20, 50, 100, so the smaller of the two counts.
+    """
+    steps = len(near) - 1
+    linear = steps * (value - near[0]) / (near[0] - near[-1])
+    if linear < 1.8 or min(value, *near) <= 0 or near[0] / near[-1] == 1:
+        return linear
+    return min(linear, float(steps * np.log(value / near[0]) / np.log(near[0] / near[-1])))

@@ -1,0 +1,88 @@
+"""Cautions about the rows themselves, which any family may have cause to give."""
+
+from collections.abc import Mapping, Sequence
+
+from conjugacy.core.audience import worded
+from conjugacy.core.extremes import DecidingRow, Extremes
+from conjugacy.core.types import Label
+from conjugacy.core.wording import counted, joined, percent, plain, quoted
+
+_MOST_COLUMNS = 3
+
+
+def of_sentinels(columns: Mapping[str, Extremes]) -> list[str]:
+    """One for each set of values. The keys are words for the columns, as "column 'age'"."""
+    by_values: dict[tuple[float, ...], list[str]] = {}
+    for name, extremes in columns.items():
+        if (marked := extremes.sentinels()).any():
+            by_values.setdefault(tuple(extremes.values[marked].tolist()), []).append(name)
+    return [
+        _sentinels(values, names, columns[names[0]])
+        for values, names in list(by_values.items())[:_MOST_COLUMNS]
+    ]
+
+
+def _sentinels(values: Sequence[float], names: list[str], first: Extremes) -> str:
+    marked, typed = first.sentinels(), [_typed(value) for value in values]
+    rows, others = first.counts[marked].sum(), first.values[~marked]
+    where = f"{'' if first.exact else 'at least '}{plain(rows)} of {counted(first.rows, 'row')}"
+    rest = f" The others lie from {plain(others[0])} to {plain(others[-1])}." if first.exact else ""
+    also = f" The same holds for {joined(names[1:])}." if names[1:] else ""
+    remedy = worded(
+        python="replace it with NaN", command="add " + " ".join(f"--missing {v}" for v in typed)
+    )
+    return (
+        f"{names[0][0].upper()}{names[0][1:]} holds {joined(typed, 6)} in {where}, far from all "
+        f"other values.{rest}{also} If that is a code for no value, it distorts the answer: "
+        f"{remedy}."
+    )
+
+
+def _typed(value: float) -> str:
+    """With every digit, so that it matches the cell."""
+    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else repr(value)
+
+
+def of_deciding_rows(columns: Mapping[str, DecidingRow]) -> list[str]:
+    """One for each row. The keys are words for the columns."""
+    by_row: dict[Label, dict[str, DecidingRow]] = {}
+    for name, found in sorted(columns.items(), key=lambda item: -item[1].share):
+        by_row.setdefault(found.row, {})[name] = found
+    return [_deciding_row(row, cells) for row, cells in list(by_row.items())[:_MOST_COLUMNS]]
+
+
+def _deciding_row(row: Label, cells: Mapping[str, DecidingRow]) -> str:
+    held = joined(f"{plain(found.value)} in {name}" for name, found in cells.items())
+    share = min(found.share for found in cells.values())
+    subject = "One row" if row is None else f"Row {quoted(row)}"
+    return (
+        f"{subject} alone decides much of the fit: it has {held}, which is "
+        f"{'nearly all' if share > 0.99 else percent(share, 2)} of the variation there. Check it, "
+        "and see whether the answer holds without it."
+    )
+
+
+def of_columns(
+    extremes: Mapping[Label, Extremes],
+    moments: Mapping[Label, tuple[float, float]],
+    words: Mapping[Label, str],
+    least_share: float = 0.0,
+) -> list[str]:
+    """Sentinels and deciding rows in a table. `moments` has each column's mean and sd."""
+    named = {key: words.get(key, f"column {quoted(key)}") for key in extremes}
+    rows = {key: extremes[key].deciding_row(*moments[key]) for key in extremes if key in moments}
+    deciding = {named[key]: row for key, row in rows.items() if row and row.share > least_share}
+    sentinels = of_sentinels({named[key]: each for key, each in extremes.items()})
+    return sentinels + of_deciding_rows(deciding)
+
+
+def of_lost_labels(names: Sequence[str], dropped: int) -> list[str]:
+    """For labels that have no rows left, such as "team 'packing'"."""
+    if not (names and dropped):
+        return []
+    lost = (
+        f"Once the {counted(dropped, 'row')} with a missing value are left out, there is no row of "
+        f"{joined(names)}, so the data say nothing of {'them' if names[1:] else 'it'}."
+    )
+    # A command's reader of tables says so itself, and names the column with the gaps.
+    return list(filter(None, [worded(python=lost, command="")]))

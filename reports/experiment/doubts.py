@@ -1,0 +1,162 @@
+"""What an experiment's table says of itself: cautions, and notes on how it was read."""
+
+import numpy as np
+
+from conjugacy.core.wording import counted, joined, listed, named, number, plain, quoted
+from conjugacy.inference.experiments.adjustment import Adjustment
+from conjugacy.inference.experiments.analysis import Analysis
+from conjugacy.inference.experiments.assignments import Crossing
+from conjugacy.inference.experiments.design import is_relative
+from conjugacy.inference.experiments.measures import Measure
+from conjugacy.inference.experiments.split import gaps_differ
+from conjugacy.models.cautions import of_sentinels
+from conjugacy.reports.answer import Answer
+from conjugacy.reports.experiment.words import Words
+
+# A metric that lacks this share of its values may not speak for all units.
+_MANY_GAPS = 0.02
+
+
+def add_doubts(answer: Answer, words: Words) -> None:
+    """Of the units, then of each metric, and then of what was left out."""
+    analysis, by = words.analysis, words.analysis.design.by
+    answer.cautions += [_crossed(name, found) for name, found in analysis.crossings.items()]
+    for measure in analysis.measures:
+        _add_of_metric(answer, measure, words)
+    answer.cautions += _arms_left_out(analysis)
+    answer.cautions += [_unjudged(analysis, name) for name in analysis.unjudged]
+    if unassigned := analysis.tally.units.dropped:
+        answer.cautions.append(f"Left out {counted(unassigned, 'row')} with no {by}.")
+
+
+def _crossed(column: str, found: Crossing) -> str:
+    about = "" if found.exact else "about "
+    verb = "occurs" if found.count == 1 else "occur"
+    return (
+        f"Of {about}{number(found.total)} values of {column}, {about}{number(found.count)} {verb} "
+        f"in more than one arm: {listed(found.examples, 3)}. A unit that was in several arms blurs "
+        "their difference, and its rows are not independent. Leave such units out, and check how "
+        "they were assigned."
+    )
+
+
+def _arms_left_out(analysis: Analysis) -> list[str]:
+    by, units, found = analysis.design.by, analysis.units, []
+    if len(strays := analysis.strays):
+        each = joined(f"{named(arm, by)} ({counted(units.loc[arm], 'row')})" for arm in strays)
+        found.append(
+            f"Set aside, with too few rows to be an arm: {each}. If a label is mistyped, correct "
+            "it. If it is an arm, name it in the split."
+        )
+    return found + [
+        f"Set aside, with no values of {name}: {joined(named(arm, by) for arm in arms)}. If a "
+        "blank means 0, fill it in."
+        for name, arms in analysis.valueless.items()
+        if len(arms) and analysis.can_compare(name)
+    ]
+
+
+def _unjudged(analysis: Analysis, name: str) -> str:
+    if not analysis.can_compare(name):
+        arms = joined(named(arm, analysis.design.by) for arm in analysis.valueless[name])
+        return (
+            f"{name} has no values for {arms}, so harm to it could not be checked. If a blank "
+            "means 0, fill it in."
+        )
+    return (
+        f"{name} is the same in every row, so this guard saw no harm. With no spread, it gives no "
+        "interval. Check that it was recorded."
+    )
+
+
+def _add_of_metric(answer: Answer, measure: Measure, words: Words) -> None:
+    analysis, name = words.analysis, measure.name
+    answer.cautions += [f"{name}: {caution}" for caution in measure.fit.cautions()]
+    if measure.borrows_spread:
+        answer.cautions.append(
+            f"{name} never varies within some arm, so each arm has a prior that is worth one "
+            "typical row of all. The interval of such an arm rests on that."
+        )
+    if measure.adjustment is not None:
+        _add_adjustment(answer, measure, measure.adjustment, words)
+    _add_gaps(answer, measure, words)
+    _add_baseline(answer, measure, words)
+    if odd := analysis.tally.metrics[name].likely_codes():
+        answer.cautions.append(
+            f"{name} holds only 0 and 1 but for {counted(odd, 'unit')}, so it is "
+            "read as a mean. If those values are codes for no answer, make them blank."
+        )
+
+
+def _add_baseline(answer: Answer, measure: Measure, words: Words) -> None:
+    """Says so where a percentage is not one of the control's value."""
+    is_primary = measure is words.analysis.measures[0]
+    amount = words.analysis.design.tolerance if is_primary else measure.allowed_harm
+    what = "tolerance" if is_primary else "margin"
+    if measure.saw_no_harm.all() and not is_primary:
+        answer.cautions.append(
+            f"{measure.name} is 0 in every row, so this guard saw no harm. To rule out harm of a "
+            "stated size, give its margin as a number."
+        )
+    elif is_relative(amount) and measure.baseline != abs(measure.values[0]):
+        source = "the largest value of any arm" if measure.raw.signed_sd is None else "a unit's sd"
+        answer.cautions.append(
+            f"The control's {measure.name} is at or near 0, so the {what} is {amount} of {source}, "
+            f"{measure.metric.quantity.value(measure.baseline, 3)}. Better give it as a number."
+        )
+
+
+def _add_adjustment(answer: Answer, measure: Measure, adjustment: Adjustment, words: Words) -> None:
+    before = words.analysis.design.before_of(measure.name)
+    ends = adjustment.pooled.extremes.values()
+    answer.cautions += of_sentinels({f"column {quoted(before)}": each for each in ends})
+    if adjustment.obstacle or adjustment.is_imbalanced:
+        answer.cautions.append(_doubt_of_adjustment(measure, adjustment, words))
+    if adjustment.obstacle:
+        return
+    narrower = 1 - np.linalg.norm(measure.metric.spreads) / np.linalg.norm(measure.raw.spreads)
+    gain = f"narrows its intervals by {narrower:.0%}" if narrower >= 0.005 else "gains nothing"
+    answer.data.append(f"{measure.name} is adjusted for {before}, which {gain}.")
+    if blank := adjustment.blank.sum():
+        answer.data.append(f"{before} is unknown for {counted(blank, 'unit')}, which still count.")
+
+
+def _doubt_of_adjustment(measure: Measure, adjustment: Adjustment, words: Words) -> str:
+    name, before = measure.name, words.analysis.design.before_of(measure.name)
+    if adjustment.obstacle == "blanks":
+        shares = adjustment.blank / (adjustment.known + adjustment.blank)
+        return (
+            f"{before} is blank for {words.shares_by_arm(shares)}. Blanks that "
+            f"differ between the arms could bias an adjustment, so {name} is not adjusted. "
+            "Fill them in to narrow its intervals."
+        )
+    if adjustment.obstacle == "no slope":
+        return (
+            f"{name} cannot be adjusted for {before}, which in some arm is constant or has too few "
+            "values, so it is not adjusted."
+        )
+    means, raw = (
+        joined(f"{plain(value)} for {words.arm(i)}" for i, value in enumerate(values))
+        for values in (adjustment.means, measure.raw.centres)
+    )
+    outcome = "is not adjusted" if adjustment.obstacle else f"is adjusted all the same, from {raw}"
+    return (
+        f"{before} averages {means}, which chance hardly explains. Either it was not recorded "
+        f"alike in the arms before they began, or they were not assigned at random. {name} "
+        f"{outcome}. Find the cause before you act."
+    )
+
+
+def _add_gaps(answer: Answer, measure: Measure, words: Words) -> None:
+    """What is missing: a caution if that could change the answer, and else a note."""
+    assert measure.metric.sizes is not None
+    units = words.analysis.units.loc[words.analysis.arms].to_numpy()
+    gaps, known = units - measure.metric.sizes, measure.metric.sizes
+    if not gaps.any():
+        return
+    uneven = gaps_differ(gaps, known)
+    advice = "That differs between the arms, and may bias it." if uneven else ""
+    (answer.cautions if uneven or gaps.sum() > _MANY_GAPS * units.sum() else answer.data).append(
+        f"{measure.name} leaves out {counted(gaps.sum(), 'unit')} with no value "
+        f"({words.shares_by_arm(1 - known / units)}). {advice or 'If a blank means 0, fill it in.'}"
+    )
