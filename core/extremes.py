@@ -4,6 +4,7 @@ Instruments and surveys write a sentinel, such as −200 or 999, where they have
 a value that stands apart from all others, and that either repeats or looks like a code.
 """
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ _MOST_CODES, _NEIGHBOURS = 3, 4
 _KEPT = _MOST_CODES + _NEIGHBOURS
 _SAMPLE, _SEVERAL = 2000, 5
 _CODE = re.compile(r"-?(9+|9+[678]|7{2,}|8{2,}|9{3,}\.9+)|-9+\.9+")
+# A code stands out by less than other values must: 9 among ratings of 1 to 5 does by 1.9 steps.
+_LEAST_STEPS, _FAR_IN_STEPS = 1.8, 10
 _LEAST_ROWS_TO_DECIDE, _FAR_IN_SDS = 10, 6
 
 
@@ -160,15 +163,15 @@ def _stand_apart(outer: list[float], counts: list[float], rest: list[float], row
     if outer == [-1] and only_negatives and repeats >= _SEVERAL and width > 30:
         return True  # however near to 0, it is no age, count or amount
     steps = _gap_in_steps(outer[-1], rest[:_NEIGHBOURS])
-    if steps < 1.8:
+    if steps < _LEAST_STEPS:
         return False
     if all(_is_code(value, only_negatives) for value in outer):
         # In a tail that thins out, so many rows lie in the last step with the chance steps^−rows.
-        is_unlikely = repeats > 1 and repeats * np.log10(steps) > 3
+        is_unlikely = repeats > 1 and repeats * math.log10(steps) > 3
         matters = gap > width / 10 or (only_negatives and repeats >= _SEVERAL)
         return gap > 3 * width or (is_unlikely and matters)
     zero_is_usual = 0 in outer and repeats > rows / 4
-    is_far = steps > 10 and gap > width and len(rest) > _NEIGHBOURS
+    is_far = steps > _FAR_IN_STEPS and gap > width and len(rest) > _NEIGHBOURS
     return is_far and min(counts) > 1 and not zero_is_usual
 
 
@@ -183,8 +186,8 @@ def _gap_in_steps(value: float, near: list[float]) -> float:
 
     Prices and gifts climb by ratios, as 20, 50, 100, so the smaller of the two counts.
     """
-    steps = len(near) - 1
-    linear = steps * (value - near[0]) / (near[0] - near[-1])
-    if linear < 1.8 or min(value, *near) <= 0 or near[0] / near[-1] == 1:
+    linear = (len(near) - 1) * (value - near[0]) / (near[0] - near[-1])
+    sizes = [each for each in near if each > 0]
+    if linear < _LEAST_STEPS or min(value, near[0]) <= 0 or sizes[0] / sizes[-1] == 1:
         return linear
-    return min(linear, float(steps * np.log(value / near[0]) / np.log(near[0] / near[-1])))
+    return min(linear, (len(sizes) - 1) * math.log(value / sizes[0], sizes[0] / sizes[-1]))

@@ -2,11 +2,15 @@
 
 import io
 import json
+import re
 import shlex
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 
+from conjugacy.cli.arguments import parser
 from conjugacy.cli.main import main
+
+FLAG = re.compile(r"(?<![\w-])--[a-z]+(?:-[a-z]+)*")
 
 
 @dataclass
@@ -27,7 +31,22 @@ def run(command):
             code = main(shlex.split(command))
         except SystemExit as stop:
             code = stop.code
-    return Run(code, out.getvalue(), err.getvalue())
+    done = Run(code, out.getvalue(), err.getvalue())
+    assert not (unreal := suggested_in_vain(command, done)), f"{unreal} in {done}"
+    return done
+
+
+def flags_by_command():
+    (commands,) = parser()._subparsers._group_actions
+    return {name: set(sub._option_string_actions) for name, sub in commands.choices.items()}
+
+
+def suggested_in_vain(command, done):
+    """The flags in the output that neither this command has, nor one that the output names."""
+    text, flags = " ".join(f"{done.out} {done.err}".split()), flags_by_command()
+    named = [*command.split()[:1], *re.findall(r"(?:conjugacy|from) '?(\w+)", text)]
+    real = {"--help", "--version", *FLAG.findall(command)}.union(*(flags.get(n, ()) for n in named))
+    return set(FLAG.findall(text)) - real
 
 
 def mistake(command):

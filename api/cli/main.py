@@ -35,7 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 "Check the path, its permissions and the free space."
             )
         except MemoryError:
-            say("error: there is not enough memory. Use fewer columns or groups, or --no-mcmc.")
+            skip = ", or --no-mcmc" if hasattr(options, "no_mcmc") else ""
+            say(f"error: there is not enough memory. Use fewer columns or groups{skip}.")
         except KeyboardInterrupt:
             return 130
     return MISTAKE

@@ -21,7 +21,7 @@ CLEARED, FAILED = 0.9, 0.05
 """By its safety, the chance of doing no harm, a group has cleared its guards or has failed one."""
 # A prior that moves a group by fewer posterior sds than this does not decide its place.
 _MATERIAL_SHIFT = 0.25
-_MOST_STRAY_ROWS, _STRAY_SHARE, _ALL_STRAYS_SHARE = 9, 0.02, 0.1
+_MOST_STRAY_ROWS, _STRAY_SHARE, _ALL_STRAYS_SHARE = 2, 0.02, 0.1
 
 
 @dataclass(frozen=True, eq=False)

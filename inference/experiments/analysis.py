@@ -18,7 +18,7 @@ from conjugacy.inference.experiments.assignments import Crossing
 from conjugacy.inference.experiments.design import Design, in_units
 from conjugacy.inference.experiments.measures import Measure, decide_between, measure
 from conjugacy.inference.experiments.segments import by_segment
-from conjugacy.inference.experiments.split import Split, check_split
+from conjugacy.inference.experiments.split import Split, check_split, misspelled
 from conjugacy.inference.experiments.tally import Tally
 from conjugacy.models.base import ExactFit
 
@@ -52,7 +52,8 @@ class Analysis:
             is_named = positions(labels, pd.Index(list(split.keys()))) >= 0
         else:
             is_named = np.full(len(labels), split is not None and np.size(split) == len(labels))
-        return labels[1:][(strays(self.units.to_numpy()) & ~is_named)[1:]]
+        sizes = self.units.to_numpy()
+        return labels[1:][((strays(sizes) | misspelled(labels, sizes)) & ~is_named)[1:]]
 
     @cached_property
     def valueless(self) -> dict[str, pd.Index]:

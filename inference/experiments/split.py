@@ -5,6 +5,7 @@ If not, it is a sample ratio mismatch (Fabijan and others 2019).
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from conjugacy.core.wording import listed
 
 # A sound experiment is doubted once in a hundred times.
 _LEVEL = 0.01
+_MISSPELLED_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,14 @@ def check_split(
         distance = ((units - total * shares) ** 2 / (total * shares)).sum()
         p_value = special.chdtrc(len(arms) - 1, distance)
     return Split(arms, units, shares, float(p_value))
+
+
+def misspelled(labels: pd.Index, sizes: Array) -> Array:
+    """A mask of the labels that resemble a larger arm's, and have next to none of the rows."""
+    texts = np.array([str(label).casefold() for label in labels])
+    is_small = sizes <= _MISSPELLED_SHARE * np.sort(sizes)[-2]
+    resembles = [bool(get_close_matches(text, texts[~is_small].tolist())) for text in texts]
+    return np.asarray(is_small & resembles)
 
 
 def gaps_differ(missing: Array, known: Array) -> bool:

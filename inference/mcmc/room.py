@@ -8,6 +8,7 @@ from conjugacy.core.errors import warn
 from conjugacy.core.wording import plain
 from conjugacy.models.base import Fit
 from conjugacy.models.distributions.distribution import ParameterSpace
+from conjugacy.models.distributions.supports import Simplex
 
 MOST_BYTES_OF_DRAWS = 2e9
 # Of address space: the libraries' own, and the copies that sampling and the verdict make.
@@ -48,7 +49,14 @@ def require_room(fit: Fit, draws: int) -> None:
 
 def has_room_for_report(fit: Fit, draws: int = 4000) -> bool:
     """A report can do without its check of the computation, and then warns of that."""
-    if (needed := 8 * draws * values_in_a_draw(fit.space)) <= _most_bytes():
+    space = fit.space
+    if all(
+        isinstance(v.support, Simplex) and space.shape(k)[-1] == 1
+        for k, v in space.variables.items()
+    ):
+        warn("MCMC is skipped: a lone category has a share of exactly 1, so nothing can vary.")
+        return False
+    if (needed := 8 * draws * values_in_a_draw(space)) <= _most_bytes():
         return True
     warn(
         f"MCMC is skipped: the draws of this model would take {plain(needed / 1e9, 2)} GB, "

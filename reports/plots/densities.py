@@ -142,7 +142,8 @@ def posterior(fit: ExactFit, parameter: Label = None, *, ax: Axes | None = None)
         ax.vlines(value, 0, top * 0.07 * step, style["color"], linewidth=1, clip_on=False)
         (mark,) = ax.plot(value, top * 0.07 * step, linestyle="", clip_on=False, zorder=4, **style)
         entries.append((mark, f"{name} {number(value)}"))
-    ax.set(xlim=(low, high), ylim=(0, top))
+    # The share of a lone class is exactly 1, and has no width.
+    ax.set(xlim=(low, high) if low < high else (low - 0.5, high + 0.5), ylim=(0, top))
     ax.locator_params(axis="x", nbins=5)
     legend(ax, entries)
     return ax

@@ -11,6 +11,11 @@ import conjugacy as cj
 RELEASED = json.loads((Path(__file__).parent / "released_answers.json").read_text("utf-8"))
 STORED = Path(__file__).parent / "saved_fits"
 FILES = sorted(path.name for path in STORED.glob("v2-*.json") if path.name != "v2-answers.json")
+# The release left the error of the covariate's mean out of these. See test_adjustment.py.
+CORRECTED = {
+    f"experiment:{case}": ("difference_interval", "lift_interval", "p_better", "p_no_worse")
+    for case in ("before", "before by metric", "rate before")
+}
 
 
 def is_number(value):
@@ -38,6 +43,8 @@ def differences(now, released, tolerance, place=""):
 
 def require_same(now, case):
     found = list(differences(now, RELEASED[case], CASES[case][1]))
+    corrected = tuple(f"/effects/{name}:" for name in CORRECTED.get(case, ()))
+    found = [difference for difference in found if not difference.startswith(corrected)]
     assert not found, "\n".join(found)
 
 
