@@ -227,3 +227,10 @@ def test_a_mistyped_label_does_not_hold_up_a_choice_of_rates():
     )
     advice = cj.recommend(fit, 0.001)
     assert (advice.choice, advice.lacking) == ("B", ("b",)) and "set aside" in advice.message
+
+
+def test_a_stray_row_of_counts_is_not_chosen_but_a_large_total_may_be():
+    counts, groups = [*[3, 5] * 40, *[4, 8] * 40, 60], ["a"] * 80 + ["b"] * 80 + ["n/a"]
+    assert cj.recommend(cj.GammaPoisson().fit(counts, groups), 0.1).choice == "b"
+    fit = cj.GammaPoisson().fit([*counts[:-1], 900], groups, [1] * 160 + [100])
+    assert cj.recommend(fit, 0.1).choice == "n/a"

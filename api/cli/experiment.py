@@ -27,7 +27,7 @@ from conjugacy.cli.options import (
 from conjugacy.cli.output import exit_code, say, show, show_json
 from conjugacy.core.display import Panel
 from conjugacy.core.wording import number
-from conjugacy.inference.experiments.analysis import Analysis
+from conjugacy.inference.experiments.analysis import Analysis, labels_of_arms
 from conjugacy.inference.experiments.design import (
     DEFAULT_MARGIN,
     DEFAULT_TOLERANCE,
@@ -178,7 +178,7 @@ def _run(args: Namespace) -> int:
 
     total, stream = read_columns(args.file, wanted, read_options(args), consume, keep_missing=True)
     with about(args.file):
-        arms = total.units.groups
+        arms = labels_of_arms(total, design.by)
         shares = {alike_label(arm, arms): _share(text) for arm, text in split.items()}
         design = replace(
             design, control=chosen_label(args.control, arms, design.by), split=shares or None

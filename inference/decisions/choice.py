@@ -109,6 +109,9 @@ def set_aside(metric: Metric) -> Array:
         return none
     aside = np.isnan(metric.mean if metric.mean_log is None else metric.mean_log)
     aside |= strays(metric.sizes) & metric.count_units
+    if metric.rows is not None:
+        is_slight = metric.sizes <= _ALL_STRAYS_SHARE * np.sort(metric.sizes)[-2:][0]
+        aside |= strays(metric.rows) & is_slight
     return aside if (~aside).sum() > 1 else none
 
 

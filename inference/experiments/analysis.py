@@ -25,6 +25,14 @@ from conjugacy.models.base import ExactFit
 EVEN, LIKELY = 0.5, 0.8
 
 
+def labels_of_arms(tally: Tally, by: str) -> pd.Index:
+    """Those in the column `by`, which must be at least two."""
+    if (labels := tally.units.groups) is None or len(labels) < 2:
+        found = "none" if labels is None or not len(labels) else f"only {listed(labels)}"
+        raise ValueError(f"An experiment needs two arms, but {quoted(by)} has {found}.")
+    return labels
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
     """Each figure is worked out when it is first asked for."""
@@ -35,10 +43,7 @@ class Analysis:
     @cached_property
     def units(self) -> pd.Series:
         """The rows of every label in the table, the control's first."""
-        labels, design = self.tally.units.groups, self.design
-        if labels is None or len(labels) < 2:
-            found = "none" if labels is None or not len(labels) else f"only {listed(labels)}"
-            raise ValueError(f"An experiment needs two arms, but {quoted(design.by)} has {found}.")
+        labels, design = labels_of_arms(self.tally, self.design.by), self.design
         spelled = {str(label): label for label in labels}
         control = position(spelled.get(str(design.control), design.control), labels, design.by)
         order = [control, *np.delete(np.arange(len(labels)), control)]

@@ -1,6 +1,7 @@
 """What a reader is told of rates of events."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ from conjugacy.models.gamma_poisson.dispersion import dispersions
 from conjugacy.models.gamma_poisson.likelihood import EventFit
 from conjugacy.models.gamma_poisson.statistics import Events
 from conjugacy.models.grouped import GroupedModel
-from conjugacy.models.metrics.metric import Quantity
+from conjugacy.models.metrics.metric import Metric, Quantity
 
 
 class EventPresentation[M: GroupedModel[Any]](EventFit[M]):
@@ -40,6 +41,10 @@ class EventPresentation[M: GroupedModel[Any]](EventFit[M]):
     def quantity(self, variable: str) -> Quantity:
         size = self.columns.get("size")
         return Quantity("rate", unit=f"per unit of {size}" if size else "")
+
+    def metric(self) -> Metric | None:
+        metric = super().metric()
+        return None if metric is None else replace(metric, rows=self.statistics.total("rows"))
 
     def cautions(self) -> list[str]:
         return super().cautions() + _overdispersion(self.statistics)

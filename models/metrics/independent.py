@@ -90,7 +90,8 @@ class IndependentMetric(Metric):
 
     def take(self, indices: Array) -> Self:
         """Some of the groups, whose marginal has an `entry`. Leaving out others changes nothing."""
-        arrays = {name: getattr(self, name) for name in ("mean", "mean_log", "observed", "sizes")}
+        by_group = ("mean", "mean_log", "observed", "sizes", "rows")
+        arrays = {name: getattr(self, name) for name in by_group}
         return replace(
             self,
             labels=self.labels[indices],

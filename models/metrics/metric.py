@@ -74,7 +74,8 @@ class Metric(Displayed, ABC):
     if they could have been dealt to the groups one by one. If `mean_log` is given, losses are on
     the logarithm, where 0.01 is about 1%. `prior` describes the fit's prior. `variable` is the
     parameter that this is, if it is one. A probability under `resolution` is 0. `signed_sd` is the
-    sd of one row, and is given only if the rows lie on both sides of 0.
+    sd of one row, and is given only if the rows lie on both sides of 0. `rows` counts each
+    group's rows, where `sizes` are an exposure.
     """
 
     quantity: Quantity
@@ -92,6 +93,7 @@ class Metric(Displayed, ABC):
     variable: str | None = None
     resolution: float = 1e-290
     signed_sd: float | None = None
+    rows: Array | None = None
 
     is_choice: ClassVar[bool] = True
     """Whether one of the groups is there to be chosen, as an arm is and an answer is not."""
