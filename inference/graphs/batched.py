@@ -86,14 +86,24 @@ def _vectorised(outputs: Sequence[Variable], stacks: dict[Variable, Variable]) -
     from pytensor.compile.rewriting import inline_ofg_node
     from pytensor.graph import node_rewriter, vectorize_graph
     from pytensor.tensor.rewriting import blockwise, subtensor
+    from pytensor.tensor.shape import Shape
 
     inline = node_rewriter([OpFromGraph])(lambda _, node: inline_ofg_node(node))
+    fold = node_rewriter([Shape])(lambda _, node: _known_shape(node))
     return rewritten(
-        vectorize_graph(rewritten(outputs, inline), stacks),
+        vectorize_graph(rewritten(outputs, inline, fold), stacks),
         blockwise.local_blockwise_alloc,
         blockwise.local_blockwise_reshape,
         subtensor.local_blockwise_inc_subtensor,
     )
+
+
+def _known_shape(node: Apply) -> list[Variable] | None:
+    """As a constant. Read from a stack, a shape would make a loop of all that it sizes."""
+    import pytensor.tensor as pt
+
+    shape = node.inputs[0].type.shape
+    return None if None in shape else [pt.constant(np.array(shape, "int64"))]
 
 
 def _cost(node: Apply, argument: Array, result: Array) -> float:
