@@ -25,6 +25,17 @@ def read_only(values: Array) -> Array:
     return values
 
 
+def unit_of(values: Array, axis: int | tuple[int, ...]) -> Array:
+    """A power of 2 near the largest size on an axis, which is kept. Dividing by it is exact."""
+    return np.asarray(np.ldexp(0.5, np.frexp(np.abs(values).max(axis, keepdims=True))[1]))
+
+
+def sd(values: Array, ddof: int = 0) -> Array:
+    """Along the first axis, even of values whose squares overflow or underflow."""
+    unit = unit_of(values, 0)
+    return np.asarray((values / unit).std(axis=0, ddof=ddof) * unit[0])
+
+
 def diagonal(matrices: Array) -> Array:
     """The diagonals of a stack of matrices."""
     return np.diagonal(matrices, axis1=-2, axis2=-1)
