@@ -47,7 +47,7 @@ def _with_deterministics(
 ) -> xr.Dataset:
     """The free variables, then what the model derives from them, if the draws hold that too."""
     draws = density.space.labelled(comparison.draws.values, leading=("chain", "draw"))
-    given = open_draws(source)[0]
+    given = open_draws(source).variables
     for name in (variable.name for variable in density.model.deterministics):
         values = given.get(name)
         if isinstance(values, xr.DataArray) and values.dims[:2] == ("chain", "draw"):

@@ -19,10 +19,16 @@ def add_parser(commands: Commands) -> None:
         _run,
         "test a sampler's draws against a saved fit's exact posterior",
         "fit.json draws.nc",
+        "fit.json output_1.csv output_2.csv",
         "fit.json draws.nc --name theta=p --report check.html",
     )
     sub.add_argument("fit", metavar="FIT.json", help="from --save, or conjugacy.save")
-    sub.add_argument("draws", metavar="DRAWS.nc", help="a netCDF file, as from DataTree.to_netcdf")
+    sub.add_argument(
+        "draws",
+        nargs="+",
+        metavar="FILE",
+        help="a netCDF file, as from DataTree.to_netcdf, or CmdStan's CSV files, one a chain",
+    )
     sub.add_argument(
         "--name",
         action="append",
@@ -42,7 +48,8 @@ def add_parser(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> int:
-    guard_outputs(args)
+    for path in args.draws:
+        guard_outputs(Namespace(**vars(args) | {"draws": path}))
     fit, names = cj.load(args.fit), pairs(args.name, "--name", "theta=p") or None
     comparison = cj.compare(args.draws, fit, false_alarm=args.false_alarm, names=names)
     if args.report:

@@ -60,7 +60,7 @@ class Source:
             require_fit(source)
         if fit is None:
             return xr.Dataset(
-                {name: _labelled(name, v) for name, v in open_draws(source)[0].items()}
+                {name: _labelled(name, v) for name, v in open_draws(source).variables.items()}
             )
         require_fit(fit)
         values = read_draws(source, fit.posterior).values

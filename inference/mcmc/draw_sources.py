@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import xarray as xr
 from conjugacy.core.arrays import Array
 from conjugacy.core.types import DrawsLike
 from conjugacy.core.wording import listed, quoted
+from conjugacy.inference.mcmc.draw_files import is_csv, read_chains, read_netcdf
 
 DIVERGENCE_NAMES = ("diverging", "divergent__", "divergent", "is_divergent", "numerical_error")
 """As PyMC, NumPyro, Stan, BlackJAX and Turing call the flag."""
@@ -22,13 +24,24 @@ _COUNTERS = {
 
 type Variables = Mapping[Any, Any]
 """Arrays of any kind, by names of any kind."""
-type Opened = tuple[Variables, xr.Dataset | None]
 
 
-def open_draws(source: DrawsLike) -> Opened:
-    """The variables of a DataTree, Dataset, frame, dict or netCDF file, and its statistics."""
-    if isinstance(source, str | os.PathLike):
-        source = _read_netcdf(Path(source))
+@dataclass(frozen=True)
+class Opened:
+    """The variables and the sampler's statistics. `interface` is a library that signed them."""
+
+    variables: Variables
+    statistics: xr.Dataset | None
+    interface: str = ""
+
+
+def open_draws(source: DrawsLike | Opened) -> Opened:
+    """From a DataTree, Dataset, frame or dict, a netCDF file, or CSV files of one chain each."""
+    if isinstance(source, Opened):
+        return source
+    if paths := _paths_in(source):
+        is_netcdf = len(paths) == 1 and not is_csv(paths[0])
+        source = read_netcdf(paths[0]) if is_netcdf else read_chains(paths)
     if isinstance(source, xr.DataTree):
         return _of_tree(source)
     if isinstance(source, xr.DataArray):
@@ -37,21 +50,31 @@ def open_draws(source: DrawsLike) -> Opened:
         source = _of_frame(source)
     if not isinstance(source, Mapping) or not len(source):
         raise ValueError(
-            "Draws must be a DataTree, a Dataset, a frame, a dict of arrays or the path of a "
-            f"netCDF file, and not empty; got {type(source).__name__}. For one array, pass a dict."
+            "Draws must be a DataTree, a Dataset, a frame, a dict of arrays, or paths of netCDF or "
+            f"CSV files, and not empty; got {type(source).__name__}. For one array, pass a dict."
         )
     return _of_mapping(source)
+
+
+def _paths_in(source: object) -> list[Path]:
+    given = source if isinstance(source, list | tuple) else [source]
+    paths = [Path(each) for each in given if isinstance(each, str | os.PathLike)]
+    return paths if len(paths) == len(given) else []
 
 
 def _of_mapping(source: Variables) -> Opened:
     """Groups as ArviZ has them, the columns of a frame, or else an array for each variable."""
     if isinstance(source.get("posterior"), Mapping):
-        variables, own = open_draws(source["posterior"])
-        return variables, _divergences(source.get("sample_stats", {})) or own
+        opened, flags = (
+            open_draws(source["posterior"]),
+            _divergences(source.get("sample_stats", {})),
+        )
+        return replace(opened, statistics=flags or opened.statistics)
     if _holds_columns(source):
         source = _of_frame(pd.DataFrame(source))
     variables = {name: source[name] for name in source if name not in DIVERGENCE_NAMES}
-    return variables, _divergences(source)
+    interface = getattr(source, "attrs", {}).get("modeling_interface", "")
+    return Opened(variables, _divergences(source), interface)
 
 
 def _holds_columns(source: Variables) -> bool:
@@ -74,26 +97,10 @@ def _of_tree(tree: xr.DataTree) -> Opened:
             f"The draws have no posterior group, only {listed(tree.children) or 'nothing'}. "
             "Pass the result of sampling the posterior."
         )
-    variables, own = open_draws(posterior.to_dataset())
+    opened = open_draws(posterior.to_dataset())
     statistics = posterior.siblings.get("sample_stats") if posterior.name == "posterior" else None
     statistics = tree.children.get("sample_stats", statistics)
-    return variables, statistics.to_dataset() if statistics else own
-
-
-def _read_netcdf(path: Path) -> xr.DataTree:
-    if not path.is_file():
-        raise ValueError(f"{path}: there is no such file. Check the path of the draws.")
-    try:
-        with path.open("rb") as file:
-            has_groups = file.read(3) != b"CDF"
-        if has_groups:
-            with xr.open_datatree(path) as tree:
-                return tree.load()
-        return xr.DataTree(xr.load_dataset(path, engine="scipy"))
-    except (OSError, ValueError, TypeError, IndexError):
-        raise ValueError(
-            f"{path}: this is not a readable netCDF file. Save draws with draws.to_netcdf(path)."
-        ) from None
+    return replace(opened, statistics=statistics.to_dataset()) if statistics else opened
 
 
 def _of_array(array: xr.DataArray) -> Variables:

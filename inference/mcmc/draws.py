@@ -26,6 +26,7 @@ from conjugacy.inference.mcmc.draw_names import (
 )
 from conjugacy.inference.mcmc.draw_sources import (
     DIVERGENCE_NAMES,
+    Opened,
     Variables,
     open_draws,
     with_chains,
@@ -78,7 +79,9 @@ class Reading:
     lookalikes: dict[str, list[str]]
 
 
-def read_draws(source: DrawsLike, space: ParameterSpace, names: Names | None = None) -> Draws:
+def read_draws(
+    source: DrawsLike | Opened, space: ParameterSpace, names: Names | None = None
+) -> Draws:
     """Draws of the variables of `space` that the source holds, each with all of its entries."""
     reading = read_all(source, space, names)
     for name, absent in reading.draws.absent.items():
@@ -91,9 +94,12 @@ def read_draws(source: DrawsLike, space: ParameterSpace, names: Names | None = N
     return reading.draws
 
 
-def read_all(source: DrawsLike, space: ParameterSpace, names: Names | None = None) -> Reading:
+def read_all(
+    source: DrawsLike | Opened, space: ParameterSpace, names: Names | None = None
+) -> Reading:
     """Whatever the source holds of `space`."""
-    variables, statistics = open_draws(source)
+    opened = open_draws(source)
+    variables, statistics = opened.variables, opened.statistics
     chosen = resolve_names(names, space, list(variables), columns=True)
     matcher = _Matcher(space)
     draws, other = matcher.draws(variables, chosen, statistics), None
@@ -247,6 +253,8 @@ class _Matcher:
         if given is None:
             return None
         given = given.map(_decoded)
+        if not labels.is_unique and list(map(str, given)) == list(map(str, labels)):
+            return None
         positions = _counted(given)
         if len(given) == len(labels):
             if (order := label_order(given, labels)) is not None:

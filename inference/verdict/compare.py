@@ -98,7 +98,7 @@ def _has_only_free_variables(draws: DrawsLike, target: ExactFit, model: pm.Model
     free, solved = {rv.name for rv in model.free_RVs}, set(target.space.variables)
     if solved <= free:
         return False
-    given = {str(name).partition("[")[0] for name in open_draws(draws)[0]}
+    given = {str(name).partition("[")[0] for name in open_draws(draws).variables}
     return free <= given and not solved <= given
 
 
