@@ -31,8 +31,10 @@ type Json = Any
 """What `json` reads and writes. Only checks at run time can say what a file holds."""
 type Seed = int | np.random.Generator | None
 type FilePath = str | os.PathLike[str]
-type DrawsLike = xr.DataTree | xr.DataArray | Mapping[Any, Any] | SupportsArray | FilePath
-"""Posterior draws: a DataTree, a Dataset, a frame, a dict of arrays, or a netCDF file."""
+type DrawsLike = (
+    xr.DataTree | xr.DataArray | Mapping[Any, Any] | SupportsArray | FilePath | Sequence[FilePath]
+)
+"""Posterior draws: a DataTree, a Dataset, a frame, a dict of arrays, or netCDF or CSV files."""
 type Names = str | Iterable[str] | Mapping[str, Any]
 """The variables to use, or a map from the fit's names to the user's."""
 type LossFunction = Callable[[Any, Any], Any]
