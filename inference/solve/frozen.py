@@ -83,11 +83,15 @@ def _independent_factor(
 ) -> tuple[tuple[int, ...], Real, Factor]:
     from scipy import stats
 
+    from conjugacy.models.distributions.scipy_variables import as_frozen
+
+    frozen = as_frozen(frozen)
     if not isinstance(getattr(frozen, "dist", None), stats.rv_continuous):
         raise ValueError(
             f"{quoted(name)} needs a frozen continuous SciPy distribution, such as "
-            "scipy.stats.gamma(3, scale=2), or a frozen dirichlet, multivariate_normal, wishart or "
-            f"invwishart; got {type(getattr(frozen, 'dist', frozen)).__name__}."
+            "scipy.stats.gamma(3, scale=2) or scipy.stats.Normal(), or a frozen dirichlet, "
+            "multivariate_normal, wishart or invwishart; "
+            f"got {type(getattr(frozen, 'dist', frozen)).__name__}."
         )
     shape = np.broadcast(0, *frozen.args, *frozen.kwds.values()).shape
     flat = with_parameters(frozen, lambda values: np.broadcast_to(values, shape).ravel())
