@@ -76,6 +76,9 @@ class Independent(IndependentEntries):
     def __init__(
         self, name: str, distribution: "rv_frozen", groups: pd.Index | None = None
     ) -> None:
+        from conjugacy.models.distributions.scipy_variables import as_frozen
+
+        distribution = as_frozen(distribution)
         self.name, self.groups = name, None if groups is None else pd.Index(groups)
         self._shape = () if groups is None else (len(groups),)
         self._given, self._frozen = distribution, _broadcast(name, distribution, self._shape)
@@ -83,6 +86,8 @@ class Independent(IndependentEntries):
 
     def __repr__(self) -> str:
         frozen = self._given
+        if hasattr(frozen.dist, "variable"):
+            return str(frozen.dist.variable)
         named = (f"{name}={numbers(values)}" for name, values in frozen.kwds.items())
         return f"{frozen.dist.name}({', '.join([*map(numbers, frozen.args), *named])})"
 
