@@ -82,6 +82,7 @@ class SampledMetric(Metric):
     """Draws of one value for each group. The groups may depend on each other in any way."""
 
     marginal: EmpiricalMarginal
+    disagreement: str | None = None
 
     def rank(self, sign: int) -> tuple[Array, Array]:
         values = sign * self.marginal.draws
@@ -115,7 +116,10 @@ def sampled_metric(source: Source, names: Sequence[str], prior: str | None) -> S
     if not names and len(rows) == 1:
         names = rows
     noun, dim, labels, draws = _side_by_side(source.draws, names)
-    draws = draws.astype(float).reshape(-1, len(labels))
+    draws = draws.astype(float)
+    # Groups that move together can hide a disagreement on the very gaps that decide.
+    source.check({"the differences between groups": np.diff(draws, axis=-1)})
+    draws = draws.reshape(-1, len(labels))
     return SampledMetric(
         quantity=Quantity(noun),
         dim=dim,
@@ -125,7 +129,13 @@ def sampled_metric(source: Source, names: Sequence[str], prior: str | None) -> S
         prior=prior,
         resolution=1 / len(draws),
         notes=(f"From {len(draws):,} draws, with Monte Carlo errors as _mcse.", *source.notes),
+        disagreement=source.disagreement,
     )
+
+
+def disagreement_of(metric: Metric) -> str | None:
+    """The caution, if a metric comes from chains that disagree. No choice may then rest on it."""
+    return metric.disagreement if isinstance(metric, SampledMetric) else None
 
 
 def _side_by_side(draws: xr.Dataset, names: Sequence[str]) -> tuple[str, str, pd.Index, Array]:

@@ -104,7 +104,7 @@ def _joint(posterior: Source, kind: str) -> dict[str, Array]:
     found = closed_form(fit, kind)
     if posterior.draws is not None:
         found = _mode_from_draws(fit, kind, posterior.draws, found)
-    posterior.notes = list(found.notes)
+    posterior.notes += found.notes
     return {name: found.values[name] for name in posterior.templates}
 
 

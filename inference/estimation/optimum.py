@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from conjugacy.core.arrays import Array, Point
+from conjugacy.core.arrays import Array, Point, sd
 from conjugacy.models.distributions.distribution import Distribution
 
 
@@ -45,9 +45,9 @@ def polish(
     parts = [supports[name].unconstrain(draws[name].astype(float)) for name in supports]
     cloud = np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
     ends = np.cumsum([part[0].size for part in parts])[:-1]
-    free = np.ptp(cloud, axis=0) > 0
+    free = cloud.max(axis=0) > cloud.min(axis=0)
     scores = np.nan_to_num(objective(draws), nan=-np.inf, posinf=-np.inf)
-    start, spreads = cloud[scores.argmax()], cloud.std(axis=0)[free]
+    start, spreads = cloud[scores.argmax()], sd(cloud)[free]
 
     def points(steps: Array) -> dict[str, Array]:
         coordinates = np.tile(start, (len(steps), 1))

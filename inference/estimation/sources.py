@@ -6,17 +6,19 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from conjugacy.core.arrays import Array
+from conjugacy.core.arrays import Array, sd
+from conjugacy.core.errors import warn
 from conjugacy.core.inputs import by_label
 from conjugacy.core.labels import coordinate
 from conjugacy.core.results import Result, announce_undefined, result
 from conjugacy.core.types import DrawsLike, Label, Names
+from conjugacy.inference.estimation.agreement import disagreement
 from conjugacy.inference.estimation.marginals import (
     ExactMarginal,
     MarginalPosterior,
     SampledMarginal,
 )
-from conjugacy.inference.mcmc.draw_names import require_among
+from conjugacy.inference.mcmc.draw_names import is_parameter, require_among
 from conjugacy.inference.mcmc.draw_sources import open_draws, with_chains
 from conjugacy.inference.mcmc.draws import read_draws
 from conjugacy.models.base import ExactFit, Fitted, require_fit
@@ -30,10 +32,18 @@ type Question = Callable[[MarginalPosterior, xr.DataArray], Array]
 
 
 class Source:
-    """A fit or draws. `templates` are empty arrays that carry each variable's labels."""
+    """A fit or draws. `templates` are empty arrays that carry each variable's labels.
+
+    `disagreement` is the caution, if the draws come from chains that disagree. `exact` draws are
+    independent, and are not checked.
+    """
 
     def __init__(
-        self, source: Posterior, fit: ExactFit | None = None, var_names: Names | None = None
+        self,
+        source: Posterior,
+        fit: ExactFit | None = None,
+        var_names: Names | None = None,
+        exact: bool = False,
     ) -> None:
         self.fit = source if isinstance(source, ExactFit) else fit
         self.is_fit = isinstance(source, ExactFit)
@@ -50,9 +60,22 @@ class Source:
             self.draws = self._read(source, fit)
             blank = self.draws.isel(chain=0, draw=0, drop=True)
         self.templates = _chosen(blank, var_names)
-        for name in self.templates:
-            if self.draws is not None and not np.isfinite(self.draws[name]).all():
+        self.disagreement: str | None = None
+        self._is_exact = exact
+        if self.draws is not None:
+            self.check({name: self.draws[name].to_numpy() for name in self.templates})
+
+    def check(self, draws: Mapping[str, Array]) -> None:
+        """Refuse draws that are not finite, and warn once of chains that disagree."""
+        for name, values in draws.items():
+            if not np.isfinite(values).all():
                 raise ValueError(f"Some draws of {name} are NaN or infinite. Check the sampler.")
+        if self._is_exact or self.disagreement:
+            return
+        self.disagreement = disagreement({n: v for n, v in draws.items() if is_parameter(n)})
+        if self.disagreement:
+            self.notes.append(self.disagreement)
+            warn(self.disagreement)
 
     @staticmethod
     def _read(source: DrawsLike, fit: ExactFit | None) -> xr.Dataset:
@@ -161,7 +184,7 @@ def batch_error(figure: Callable[[Array], Array], draws: Array) -> Array:
     if len(draws) < 2 * _BATCHES:
         return figure(draws) * np.nan
     batches = [figure(batch) for batch in np.array_split(draws, _BATCHES)]
-    return np.asarray(np.std(batches, axis=0, ddof=1) / np.sqrt(_BATCHES))
+    return np.asarray(sd(np.array(batches), ddof=1) / np.sqrt(_BATCHES))
 
 
 def values_for(given: object, template: xr.DataArray, what: str) -> Array:
