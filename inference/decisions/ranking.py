@@ -48,7 +48,7 @@ def _metric_of(source: ExactFit | DrawsLike, names: list[str]) -> Metric | None:
     require_fit(source)
     metric = source.metric()
     if names and (metric is None or [metric.variable] != names):
-        draws = Source(source.draw(_EXACT_DRAWS), None, names)
+        draws = Source(source.draw(_EXACT_DRAWS), None, names, exact=True)
         return sampled_metric(draws, names, source.prior_description)
     return metric
 

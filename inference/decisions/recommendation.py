@@ -17,6 +17,7 @@ from conjugacy.inference.decisions.choice import (
 )
 from conjugacy.inference.decisions.narration import Narrator
 from conjugacy.inference.decisions.ranking import Better, Groups, contenders, ranked, sign_of
+from conjugacy.inference.decisions.sampled import disagreement_of
 from conjugacy.models.metrics.metric import Metric
 
 
@@ -87,13 +88,16 @@ def recommend(
     metric = contenders(fit, var_names)
     require_tolerance(tolerance, metric)
     figures, labels = ranked(metric, better, ~set_aside(metric)), metric.labels.tolist()
-    outcome = choose(ranking_of(figures, metric, better), tolerance)
+    doubt = disagreement_of(metric)
+    outcome = choose(ranking_of(figures, metric, better), tolerance, safety=0.0 if doubt else 1.0)
     errors = figures.get("expected_loss_mcse")
     error = None if errors is None else float(errors[outcome.first])
     return Recommendation(
         labels[outcome.first] if outcome.acceptable else None,
         labels[outcome.leader],
-        Narrator(outcome, metric, metric.dim).advice(error),
+        f"Do not choose yet. {doubt}"
+        if doubt
+        else Narrator(outcome, metric, metric.dim).advice(error),
         figures,
         outcome.decision,
         tuple(labels[i] for i in outcome.acceptable) if outcome.decision == "either" else (),
