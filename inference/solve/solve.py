@@ -11,6 +11,7 @@ import numpy as np
 from conjugacy.core.arrays import Array, Floats, Point
 from conjugacy.core.errors import UndefinedError
 from conjugacy.core.wording import listed
+from conjugacy.inference.graphs.user_models import UserModel, as_model
 from conjugacy.inference.solve.given import GivenPosterior
 from conjugacy.inference.solve.recognition.confirmation import log_mass, typical_point
 from conjugacy.inference.solve.recognition.density import Density, Reading
@@ -30,7 +31,7 @@ __all__ = ["NoClosedFormError", "solve"]
 _SWAMPING = 1e6
 
 
-def solve(model: "pm.Model") -> ExactFit:
+def solve(model: UserModel) -> ExactFit:
     """The exact posterior and log evidence of a conjugate model, under the model's own names.
 
     It finds Beta, Dirichlet, Gamma and inverse-Gamma posteriors, those of linear-Gaussian models,
@@ -45,8 +46,7 @@ def solve(model: "pm.Model") -> ExactFit:
     >>> solve(model).posterior
     rate ~ Gamma(14, 4)
     """
-    if not hasattr(model, "free_RVs"):
-        raise ValueError(f"model must be a pm.Model; got {type(model).__name__}.")
+    model = as_model(model)
     try:
         return _in_any_variables(model)
     except (NoClosedFormError, MemoryError):

@@ -15,6 +15,7 @@ from conjugacy.core.display import Displayed, Panel
 from conjugacy.core.errors import UndefinedError
 from conjugacy.core.wording import listed, number
 from conjugacy.inference.graphs.evaluation import evaluate, magnitude, plain_tensors, summands
+from conjugacy.inference.graphs.user_models import UserModel, as_model
 from conjugacy.inference.mcmc.draw_names import resolve_names
 from conjugacy.inference.mcmc.draws import aligned
 from conjugacy.models.base import ExactFit, require_fit
@@ -61,7 +62,7 @@ class _Gap:
 
 
 def check_model(
-    model: pm.Model,
+    model: UserModel,
     fit: ExactFit,
     *,
     names: Mapping[str, str] | Sequence[str] | None = None,
@@ -85,8 +86,7 @@ def check_model(
     'pass'
     """
     require_fit(fit)
-    if not hasattr(model, "named_vars"):
-        raise ValueError(f"model must be a pm.Model; got {type(model).__name__}.")
+    model = as_model(model)
     chosen = _matched_names(model, fit, names)
     if model.discrete_value_vars:
         return ModelCheck("inconclusive", np.nan, "the model has discrete variables. Use compare.")
