@@ -18,6 +18,7 @@ from conjugacy.core.progress import progress as show_progress
 from conjugacy.core.threads import exclusive, one_blas_thread
 from conjugacy.core.types import DrawsLike, FittedRows
 from conjugacy.core.wording import one_of
+from conjugacy.inference.graphs.user_models import UserModel, is_bambi
 from conjugacy.inference.mcmc.compiling import compiled
 from conjugacy.inference.mcmc.groups import density_groups, predictive_groups
 from conjugacy.inference.mcmc.room import address_space, require_room
@@ -27,13 +28,13 @@ from conjugacy.models.base import FORMS, Fit, Form, require_fit, row_arguments
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    import pymc as pm
     from nutpie import ChainProgress
 
 _SLOWLY = "Compiling the {} the usual way, which can take a minute the first time"
 # nutpie reserves about 14 arrays the size of the draws. It touches few, so only a cap on address
 # space notices, and then aborts the process. Under a tight cap, the chains run one at a time.
 _RESERVED_PER_VALUE = 14 * 8
+_TARGET_ACCEPT = 0.9
 _STATISTICS = (
     "diverging", "energy", "logp", "depth", "maxdepth_reached", "n_steps", "step_size",
     "mean_tree_accept",
@@ -174,19 +175,24 @@ def _column(
     return values.reshape(len(chains), kept, *shape)
 
 
-def sample_model(model: pm.Model, draws: int, seed: int | None) -> DrawsLike:
-    """A user's own model, which may have discrete variables, sampled quietly by `pm.sample`."""
+def sample_model(model: UserModel, draws: int, seed: int | None) -> DrawsLike:
+    """A user's own model, sampled quietly with the steps that PyMC chooses for it."""
     import pymc as pm
+    from pymc.sampling.mcmc import assign_step_methods
 
-    settings = {"target_accept": 0.9} if model.continuous_value_vars else {}
-    sampled: DrawsLike = pm.sample(
+    if is_bambi(model):
+        run = partial(model.fit, inference_method="nutpie", target_accept=_TARGET_ACCEPT)
+    else:
+        # Without a gradient there is no NUTS, and PyMC refuses its settings.
+        has_nuts = pm.NUTS in assign_step_methods(model)[1]
+        settings = {"target_accept": _TARGET_ACCEPT} if has_nuts else {}
+        run = partial(pm.sample, model=model, **settings)
+    sampled: DrawsLike = run(
         draws,
         chains=4,
         random_seed=seed,
-        model=model,
         quiet=True,
         progressbar=False,
         compute_convergence_checks=False,
-        **settings,
     )
     return sampled
