@@ -1,16 +1,21 @@
 """The report on a PyMC model with no closed form, whose answer comes from its draws."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
 from conjugacy.core.progress import progress as show_progress
 from conjugacy.core.types import DrawsLike, FilePath, Names
+from conjugacy.inference.estimation.agreement import disagreement
 from conjugacy.inference.graphs.model_density import ModelDensity
+from conjugacy.inference.graphs.user_models import UserModel, is_model
 from conjugacy.inference.mcmc.draw_sources import open_draws
 from conjugacy.inference.mcmc.sampling import sample_model
-from conjugacy.inference.verdict.compare import compare
+from conjugacy.inference.verdict.compare import FALSE_ALARM, verdict_on
 from conjugacy.inference.verdict.comparison import Comparison
-from conjugacy.reports.answer import Question
+from conjugacy.inference.verdict.targets import Posterior
+from conjugacy.reports.answer import Answer, Question
 from conjugacy.reports.overview import overview_of_draws
 from conjugacy.reports.page import Page, write_page
 from conjugacy.reports.statistician import sections_for_model
@@ -20,6 +25,7 @@ _MOST_DERIVED = 100
 
 
 def report_model(
+    given: Posterior,
     density: ModelDensity,
     path: FilePath,
     question: Question,
@@ -34,12 +40,26 @@ def report_model(
             "threshold, loss and rows are for a fit, and this model has no closed form. For a "
             "threshold, use probability(draws, above=...)."
         )
-    judged = _sample(density, seed, progress) if draws is None else draws
-    comparison, own_draws = compare(judged, density, names=names), draws is not None
+    model = given if is_model(given) else density.model
+    judged = _sample(model, seed, progress) if draws is None else draws
+    comparison, own_draws = (
+        verdict_on(judged, given, density, FALSE_ALARM, names),
+        draws is not None,
+    )
     with show_progress("Writing the report", progress):
-        answer = overview_of_draws(_with_deterministics(comparison, judged, density), question)
+        answer = _answer(_with_deterministics(comparison, judged, density), question)
         sections = sections_for_model(density.model, question, comparison, seed)
         write_page(path, Page(answer, sections, [comparison], seed, own_draws, from_draws=True))
+
+
+def _answer(draws: xr.Dataset, question: Question) -> Answer:
+    """From chains that disagree, the figures stand under a caution and nothing is chosen."""
+    values = {str(name): each.to_numpy() for name, each in draws.items()}
+    is_finite = all(np.isfinite(each).all() for each in values.values())
+    if not (doubt := is_finite and disagreement(values)):
+        return overview_of_draws(draws, question)
+    answer = overview_of_draws(draws, replace(question, tolerance=None, control=None))
+    return replace(answer, answer=["There is no answer yet.", doubt])
 
 
 def _with_deterministics(
@@ -57,8 +77,8 @@ def _with_deterministics(
     return draws
 
 
-def _sample(density: ModelDensity, seed: int | None, progress: bool) -> DrawsLike:
+def _sample(model: UserModel, seed: int | None, progress: bool) -> DrawsLike:
     from conjugacy.reports.diagnostics import arviz_defaults
 
     with arviz_defaults(), show_progress("Compiling and sampling the model", progress):
-        return sample_model(density.model, 1000, seed)
+        return sample_model(model, 1000, seed)

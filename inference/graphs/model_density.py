@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from conjugacy.core.arrays import Array
+from conjugacy.core.arrays import Array, sd
+from conjugacy.core.types import Label
 from conjugacy.inference.graphs.batched import Batched
 from conjugacy.inference.graphs.evaluation import rewritten, shapes_of
 from conjugacy.models.distributions.distribution import ParameterSpace, Variable
@@ -38,7 +39,7 @@ class ModelDensity:
         self._values = [model.rvs_to_values[rv] for rv in model.free_RVs]
         self.discrete, self.circular = _discrete(model), _circular(model)
         shapes = dict(zip(self._names, shapes_of(model.free_RVs), strict=True))
-        self.space: ParameterSpace = _space(model, shapes)
+        self.space: ParameterSpace = space_of(shapes, model.named_vars_to_dims, model.coords)
         self._natural = [
             pt.tensor(dtype=rv.type.dtype, shape=shapes[rv.name]) for rv in model.free_RVs
         ]
@@ -52,7 +53,7 @@ class ModelDensity:
         self.owners = np.repeat(self._names, [x.size for x in self._start])
         self.size = len(self.owners)
         given = dict(zip(self._values, self._free, strict=True))
-        self._logp, *natural = _plain(
+        self._logp, *natural = plain_graphs(
             [model.logp(), *model.replace_rvs_by_values(model.free_RVs)], given
         )
         self._backward = Batched(self._free, natural, self._start)
@@ -87,7 +88,7 @@ class ModelDensity:
             return _joined(self._gradient(*self._split(positions)))
         gradients = np.zeros(positions.shape)
         for j in np.flatnonzero(~np.isin(self.owners, self.discrete)):
-            step = 1e-3 * (positions[:, j].std() or 1.0)
+            step = 1e-3 * (float(sd(positions[:, j])) or 1.0)
             nudge = step * (np.arange(self.size) == j)
             with np.errstate(invalid="ignore"):
                 rise = self.log_density(positions + nudge) - self.log_density(positions - nudge)
@@ -108,7 +109,7 @@ class ModelDensity:
         outputs = [
             gradients.get(variable, pt.zeros(variable.type.shape)) for variable in self._free
         ]
-        return Batched(self._free, _plain(outputs, {}), self._start)
+        return Batched(self._free, plain_graphs(outputs, {}), self._start)
 
     def _split(self, positions: Array) -> list[Array]:
         parts = np.split(positions, np.cumsum([x.size for x in self._start])[:-1], axis=1)
@@ -122,7 +123,7 @@ class ModelDensity:
         for rv in self.model.free_RVs:
             transform = self.model.rvs_to_transforms[rv]
             outputs.append(rv if transform is None else transform.forward(rv, *rv.owner.inputs))
-        return _plain(outputs, dict(zip(self.model.free_RVs, self._natural, strict=True)))
+        return plain_graphs(outputs, dict(zip(self.model.free_RVs, self._natural, strict=True)))
 
 
 def _discrete(model: pm.Model) -> list[str]:
@@ -138,7 +139,7 @@ def _joined(parts: Sequence[Array]) -> Array:
     return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1, dtype=float)
 
 
-def _plain(
+def plain_graphs(
     outputs: Sequence[TensorVariable], given: Mapping[TensorVariable, TensorVariable]
 ) -> list[TensorVariable]:
     """Stable tensor graphs of the given inputs, in which a bad parameter gives −inf."""
@@ -186,17 +187,21 @@ def _sharing_softplus(logp: TensorVariable) -> TensorVariable:
     return rewrite_graph(split_up, include=("merge",), clone=False)
 
 
-def _space(model: pm.Model, shapes: dict[str, tuple[int, ...]]) -> VariableLayout:
-    """The model's own dimensions, or else those that ArviZ gives to its draws."""
+def space_of(
+    shapes: Mapping[str, tuple[int, ...]],
+    named: Mapping[str, Sequence[str | None] | None],
+    coords: Mapping[str, Sequence[Label] | None],
+) -> VariableLayout:
+    """A model's own dimensions, or else those that ArviZ gives to its draws."""
     dims, labels = {}, {}
     for name, shape in shapes.items():
-        known = model.named_vars_to_dims.get(name) or (None,) * len(shape)
+        known = named.get(name) or (None,) * len(shape)
         dims[name] = tuple(
             f"{name}_dim_{axis}" if dim is None or dim in known[:axis] else dim
             for axis, dim in enumerate(known)
         )
         for dim, length in zip(dims[name], shape, strict=True):
-            given = model.coords.get(dim)
+            given = coords.get(dim)
             labels[dim] = (
                 pd.RangeIndex(length) if given is None else pd.Index(given, tupleize_cols=False)
             )

@@ -13,38 +13,46 @@ from conjugacy.core.errors import warn
 from conjugacy.core.types import DrawsLike, Names
 from conjugacy.core.wording import counted, listed
 from conjugacy.inference.graphs.model_density import ModelDensity
+from conjugacy.inference.graphs.user_models import is_model, lacks_centres
 from conjugacy.inference.mcmc.draw_names import left_out, mapping_hint
-from conjugacy.inference.mcmc.draw_sources import open_draws
+from conjugacy.inference.mcmc.draw_sources import Opened, open_draws
 from conjugacy.inference.mcmc.draws import Draws, Reading, read_all
-from conjugacy.inference.verdict import checks
+from conjugacy.inference.verdict import checks, words
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.inference.verdict.conditional import PlacedDraws
 from conjugacy.inference.verdict.exact_scores import score_panel
 from conjugacy.inference.verdict.findings import explain, impossible_draws
 from conjugacy.inference.verdict.health import Health, examine, too_short
 from conjugacy.inference.verdict.panel import ConditionalPanel, ScorePanel
+from conjugacy.inference.verdict.restoring import restored
 from conjugacy.inference.verdict.rounding import Precisions, precision_of
-from conjugacy.inference.verdict.targets import Posterior, Target, as_target, is_model
+from conjugacy.inference.verdict.targets import Posterior, Target, as_target, conventions
 from conjugacy.models.base import ExactFit
 
 if TYPE_CHECKING:
     import pymc as pm
 
+FALSE_ALARM = 0.01
 _MOST_ROUNDS = 8
 
 
 def compare(
-    draws: DrawsLike, fit: Posterior, *, false_alarm: float = 0.01, names: Names | None = None
+    draws: DrawsLike,
+    fit: Posterior,
+    *,
+    false_alarm: float = FALSE_ALARM,
+    names: Names | None = None,
 ) -> Comparison:
-    """Test whether draws come from the joint posterior of a fit or of your own PyMC model.
+    """Test whether draws come from the joint posterior of a fit or of your PyMC or Bambi model.
 
     Each draw is mapped to scores that must be standard normal: through the exact posterior if
     there is one, and otherwise through the model's density along lines. Correct draws fail with
-    probability at most `false_alarm`. `fit` may also be a dict of frozen SciPy distributions.
+    probability at most `false_alarm`. `fit` may also be a dict of SciPy distributions.
 
-    `draws` is a DataTree, a Dataset, a frame, a dict of arrays of shape (chain, draw, ...) or the
-    path of a netCDF file. Labelled coordinates are matched by label. `names` maps the posterior's
-    variables to yours, as in {"theta": "p"}, or lists the only ones to check.
+    `draws` is a DataTree, a Dataset, a frame, a dict of arrays of shape (chain, draw, ...), the
+    path of a netCDF file, or a list of CmdStan's CSV files. Labelled coordinates are matched by
+    label. `names` maps the posterior's variables to yours, as in {"theta": "p"}, or lists the only
+    ones to check.
 
     >>> import conjugacy as cj
     >>> fit = cj.BetaBernoulli().fit(successes=437, trials=980)
@@ -57,7 +65,58 @@ def compare(
         raise ValueError(
             f"false_alarm must lie between 1e-6 and 0.5: for 1%, give 0.01. Got {false_alarm!r}."
         )
-    target, model = _target_and_model(fit, draws)
+    return verdict_on(draws, fit, as_target(fit), false_alarm, names)
+
+
+def verdict_on(
+    draws: DrawsLike, given: Posterior, target: Target, false_alarm: float, names: Names | None
+) -> Comparison:
+    """`compare`, for a caller that already has the `target` of what was `given`."""
+    opened, results = open_draws(draws), []
+    by_bambi = opened.interface == "bambi"
+    for each, caveats in conventions(given, target, by_bambi):
+        result = _as_restored(opened, each, _model_of(given, each), false_alarm, names)
+        results.append(replace(result, caveats=(*result.caveats, *caveats)))
+        if not result.findings:
+            return results[-1]
+    if by_bambi and lacks_centres(given):
+        return _excused(results[0], (words.UNKNOWN_CENTRES,))
+    return min(results, key=_largest_shift)
+
+
+def _model_of(given: Posterior, target: Target) -> pm.Model | None:
+    if isinstance(target, ModelDensity):
+        return target.model
+    return target.to_pymc() if is_model(given) else None
+
+
+def _largest_shift(result: Comparison) -> float:
+    shifts = (abs(f.size) for f in result.findings if f.problem in ("too high", "too low"))
+    return max(shifts, default=0.0)
+
+
+def _excused(result: Comparison, excuses: tuple[str, ...]) -> Comparison:
+    """Without the findings, if the way in which the draws were stored could be their cause."""
+    if not (excuses and result.findings):
+        return result
+    return replace(result, verdict="inconclusive", findings=(), reasons=(*excuses, *result.reasons))
+
+
+def _as_restored(
+    draws: Opened, target: Target, model: pm.Model | None, false_alarm: float, names: Names | None
+) -> Comparison:
+    if model is None:
+        return _as_read(draws, target, None, false_alarm, names)
+    whole = restored(draws, model, target.space, names)
+    if isinstance(target, ExactFit) and _has_only_free_variables(whole.draws, target, model):
+        target = ModelDensity(model)
+    result = _as_read(whole.draws, target, model, false_alarm, names)
+    return _excused(replace(result, caveats=(*result.caveats, *whole.caveats)), whole.excuses)
+
+
+def _as_read(
+    draws: Opened, target: Target, model: pm.Model | None, false_alarm: float, names: Names | None
+) -> Comparison:
     reading = read_all(draws, target.space, names)
     doubts = _of_missing(reading, target, left_out(names, target.space))
 
@@ -68,7 +127,9 @@ def compare(
         precisions = {name: precision_of(values) for name, values in read.values.items()}
         if isinstance(target, ExactFit):
             return _by_closed_form(replace(blank, fit=target), target, precisions)
-        return _by_conditional_scores(blank, target, precisions)
+        # Far-off draws overflow the density. That is a finding, and needs no warning.
+        with np.errstate(over="ignore"):
+            return _by_conditional_scores(blank, target, precisions)
 
     result = judged(reading.draws)
     if reading.by_position is not None and not result:
@@ -83,22 +144,12 @@ def compare(
     return result
 
 
-def _target_and_model(fit: Posterior, draws: DrawsLike) -> tuple[Target, pm.Model | None]:
-    """What judges these draws, and the user's PyMC model if there is one."""
-    target = as_target(fit)
-    if isinstance(target, ModelDensity):
-        return target, target.model
-    if not is_model(fit):
-        return target, None
-    return ModelDensity(fit) if _has_only_free_variables(draws, target, fit) else target, fit
-
-
-def _has_only_free_variables(draws: DrawsLike, target: ExactFit, model: pm.Model) -> bool:
+def _has_only_free_variables(draws: Opened, target: ExactFit, model: pm.Model) -> bool:
     """A closed form may be that of a Deterministic, which the draws need not hold."""
     free, solved = {rv.name for rv in model.free_RVs}, set(target.space.variables)
     if solved <= free:
         return False
-    given = {str(name).partition("[")[0] for name in open_draws(draws).variables}
+    given = {str(name).partition("[")[0] for name in draws.variables}
     return free <= given and not solved <= given
 
 

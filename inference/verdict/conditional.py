@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from conjugacy.core.arrays import Array
+from conjugacy.core.arrays import Array, sd
 from conjugacy.inference.graphs.model_density import ModelDensity
 from conjugacy.inference.mcmc.draws import Draws
 from conjugacy.inference.verdict import words
@@ -60,7 +60,7 @@ class PlacedDraws:
         # Each draw, moved by its rounding towards the middle of the draws.
         self._inward = density.positions(
             {
-                name: values + self._widths[name] * np.sign(values.mean(axis=0) - values)
+                name: values + self._widths[name] * np.sign((values / len(values)).sum(0) - values)
                 for name, values in self._flat.items()
             }
         )
@@ -73,7 +73,7 @@ class PlacedDraws:
             own = density.owners == name
             lost = ~(np.isfinite(self._positions[:, own]) | np.isfinite(self._inward[:, own]))
             # A transform also hides a broken constraint, such as shares that do not sum to 1.
-            slack = 1e-5 * np.abs(values) + 1e-5 * values.std(axis=0) + self._slack(name)
+            slack = 1e-5 * np.abs(values) + 1e-5 * sd(values) + self._slack(name)
             with np.errstate(invalid="ignore"):
                 bad = (np.abs(returned[name] - values) > slack) & (name not in density.circular)
             bad[self._unusable] = False
@@ -197,14 +197,14 @@ class PlacedDraws:
         """The entry of its variable that each coordinate stands for, and the sign of its effect."""
         density, entries, signs = self._density, list[int](), list[int]()
         middle = np.median(self._positions, axis=0)
-        nudges = 1e-3 * self._positions.std(axis=0)
+        nudges = 1e-3 * sd(self._positions)
         for name, values in self._flat.items():
             own = np.flatnonzero(density.owners == name)
             one_to_one = len(own) == values[0].size
             points = np.tile(middle, (2 if one_to_one else 1 + len(own), 1))
             points[1 if one_to_one else 1 + np.arange(len(own)), own] += nudges[own]
             moved = density.values(points)[name].reshape(len(points), -1)
-            rises = (moved[1:] - moved[0]) / (values.std(axis=0).ravel() + 1e-300)
+            rises = (moved[1:] - moved[0]) / (sd(values).ravel() + 1e-300)
             entries += range(len(own)) if one_to_one else rises.argmax(axis=1).tolist()
             signs += np.where(rises[0] < 0, -1, 1).tolist() if one_to_one else [1] * len(own)
         return entries, np.array(signs)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from conjugacy.core.arrays import Array
+from conjugacy.core.arrays import Array, sd
 
 _DRAWS_PER_PARAMETER, _MOST_PAIRED = 8, 2000
 _LEAST_EXPLAINED = 0.15
@@ -31,7 +31,7 @@ class Directions:
         self._movable, self._size = np.flatnonzero(movable), positions.shape[-1]
         self._chains = positions.shape[0]
         flat = positions.reshape(-1, self._size)[:, movable]
-        spread = flat.std(axis=0)
+        spread = sd(flat)
         self._spread = np.where(spread > 0, spread, 1.0)
         self._standard = (flat - flat.mean(axis=0)) / self._spread
         count, self._alone = flat.shape[1], self._standard

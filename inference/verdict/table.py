@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from conjugacy.core.arrays import Array, Point
+from conjugacy.core.arrays import Array, Point, unit_of
 from conjugacy.core.threads import blocks
 from conjugacy.inference.estimation.optimum import best_draw, polish, supports
 from conjugacy.inference.mcmc.draws import Draws
@@ -57,16 +57,19 @@ def _sampled(series: Array) -> dict[str, Array]:
     # Antithetic chains beat independent ones, by at most the bound that ArviZ uses.
     least = 1 / np.log10(max(series[0].size, 10))
     with np.errstate(all="ignore"):
+        unit = unit_of(series, (1, 2))
+        series = series / unit
         mean, sd = series.mean(axis=(1, 2)), series.std(axis=(1, 2))
         squares = (series - mean[:, None, None]) ** 2
         of_squares = squares.std(axis=(1, 2)) / np.sqrt(effective_sample_size(squares, least).size)
-        return {
+        columns = {
             "sampled_mean": mean,
             "mcse_mean": sd / np.sqrt(effective_sample_size(series, least).size),
             "sampled_sd": sd,
             "mcse_sd": of_squares / (2 * sd),
             "sampled_median": np.median(series, axis=(1, 2)),
         }
+        return {title: column * unit.ravel() for title, column in columns.items()}
 
 
 def _known(draws: Draws, posterior: Distribution) -> dict[str, dict[str, Array]]:

@@ -1,25 +1,24 @@
 """What draws can be compared with: a fit, a user's PyMC model, or SciPy distributions."""
 
-import sys
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
 
 from conjugacy.inference.graphs.model_density import ModelDensity
+from conjugacy.inference.graphs.user_models import (
+    UserModel,
+    as_model,
+    bambi_owner,
+    is_bambi,
+    is_model,
+    moves_intercepts,
+    sampled_model,
+)
+from conjugacy.inference.verdict import words
 from conjugacy.models.base import ExactFit, Fit, Fitted, require_fit
 
-if TYPE_CHECKING:
-    import pymc as pm
-
-type Posterior = Fit | pm.Model | Mapping[str, object] | ModelDensity
-"""A fit, a PyMC model, or a frozen SciPy distribution for each variable."""
+type Posterior = Fit | UserModel | Mapping[str, object] | ModelDensity
+"""A fit, a PyMC or Bambi model, or a SciPy distribution for each variable."""
 type Target = ExactFit | ModelDensity
 """What draws are judged by."""
-
-
-def is_model(given: object) -> bool:
-    """Whether this is a `pm.Model`, without importing PyMC to find out."""
-    pymc = sys.modules.get("pymc.model.core")
-    return pymc is not None and isinstance(given, pymc.Model)
 
 
 def as_target(given: Posterior) -> Target:
@@ -33,15 +32,43 @@ def as_target(given: Posterior) -> Target:
     if is_model(given):
         from conjugacy.inference.solve.solve import NoClosedFormError, solve
 
+        model = as_model(given)
         try:
-            return solve(given)
+            return solve(model)
         except NoClosedFormError:
-            return ModelDensity(given)
-    if isinstance(given, dict) and all(hasattr(each, "rvs") for each in given.values()):
+            return ModelDensity(model)
+    if isinstance(given, dict) and all(map(_is_distribution, given.values())):
         from conjugacy.inference.solve.frozen import fit_of_distributions
 
         return fit_of_distributions(given)
     raise ValueError(
-        "Expected a fit, such as BetaBernoulli().fit([1, 0, 1]), a pm.Model, or a dict of frozen "
+        "Expected a fit, such as BetaBernoulli().fit([1, 0, 1]), a pm.Model, or a dict of "
         f"SciPy distributions; got {type(given).__name__}. Check the order of the arguments."
     )
+
+
+def _is_distribution(given: object) -> bool:
+    """Of SciPy's older kind or its newer one."""
+    return hasattr(given, "rvs") or hasattr(given, "icdf")
+
+
+def conventions(
+    given: Posterior, target: Target, by_bambi: bool
+) -> Iterator[tuple[Target, tuple[str, ...]]]:
+    """What the draws may be draws of, the likelier first, and a caveat if that needs saying.
+
+    Bambi's draws and those of its PyMC model give one name to two intercepts.
+    """
+    owner = given if is_bambi(given) else bambi_owner(given) if is_model(given) else None
+    if owner is None or not moves_intercepts(owner):
+        yield target, ()
+    elif owner is given:
+        yield target, ()
+        if not by_bambi:
+            yield as_target(sampled_model(owner)), (words.CENTRED,)
+    elif by_bambi:
+        yield as_target(owner), (words.UNCENTRED,)
+        yield target, (words.CENTRED,)
+    else:
+        yield target, ()
+        yield as_target(owner), (words.UNCENTRED,)

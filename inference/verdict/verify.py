@@ -14,12 +14,13 @@ from conjugacy.core.errors import UndefinedError
 from conjugacy.core.progress import progress as show_progress
 from conjugacy.core.types import DrawsLike, Names
 from conjugacy.core.wording import counted, number, percent
+from conjugacy.inference.graphs.user_models import is_model
 from conjugacy.inference.mcmc.room import values_in_a_draw
 from conjugacy.inference.mcmc.sampling import sample, sample_model
 from conjugacy.inference.solve.given import GivenPosterior
-from conjugacy.inference.verdict.compare import compare
+from conjugacy.inference.verdict.compare import verdict_on
 from conjugacy.inference.verdict.comparison import Comparison
-from conjugacy.inference.verdict.targets import Posterior, Target, as_target, is_model
+from conjugacy.inference.verdict.targets import Posterior, Target, as_target
 from conjugacy.models.base import Fit
 
 type Sampler = Callable[[int, int], DrawsLike]
@@ -53,7 +54,7 @@ def verify(
     most `false_alarm`, over all rounds. A large error fails in the first, of 1,000 draws a chain.
     The result is that of the last round, and is inconclusive if chains of `max_draws` are too few.
 
-    By default a fit is sampled by `sample`, and a model by `pm.sample`. Your own
+    By default a fit is sampled by `sample`, and a model by `pm.sample` or Bambi's `fit`. Your own
     `sampler(draws, seed)` returns a fresh run with that many draws in each chain, after warm-up,
     in any form that `compare` takes.
 
@@ -72,14 +73,13 @@ def verify(
     for share in _SHARES:
         with show_progress(f"Round {len(rounds) + 1}: chains of {draws:,} draws", progress):
             sampled = run(draws, int(rng.integers(2**31)))
-            result = compare(sampled, target, false_alarm=share * float(false_alarm), names=names)
+            result = verdict_on(sampled, fit_or_model, target, share * float(false_alarm), names)
         rounds.append(result)
         lacking = (_TO_99_PERCENT * result.detectable_shift / shift) ** 2
         if _is_final(result, lacking) or draws == most:
             break
         draws = min(math.ceil(draws * np.clip(_OVERSHOOT * lacking, 2, _MOST_GROWTH)), most)
-    model = fit_or_model if is_model(fit_or_model) else result.model
-    return replace(_overall(rounds, float(shift)), false_alarm=float(false_alarm), model=model)
+    return replace(_overall(rounds, float(shift)), false_alarm=float(false_alarm))
 
 
 def _check_arguments(shift: float, false_alarm: float) -> None:
@@ -158,6 +158,8 @@ def _own(sampler: Callable[..., DrawsLike]) -> Sampler:
 def _default(given: Posterior, target: Target) -> Sampler:
     if isinstance(given, Fit) and not isinstance(given, GivenPosterior):
         return lambda draws, seed: sample(given, seed, draws=draws, progress=False)
+    if is_model(given):
+        return partial(sample_model, given)
     try:
         return partial(sample_model, target.to_pymc() if isinstance(target, Fit) else target.model)
     except UndefinedError:

@@ -38,3 +38,14 @@ ON_A_BOUND = (
 )
 BLURRED = "Rounding blurs the draws of {name} too much. Save every figure."
 FLAT = "The density hardly falls along {name}. Is the posterior proper?"
+RESTORED = "The draws lack {names}, which the model's formulas gave from {sources}."
+UNRESTORED = (
+    "The draws lack {name}, and rounding or a factor of 0 keeps it from being rebuilt from "
+    "{source}. Store {name} too, or save every figure."
+)
+UNKNOWN_CENTRES = (
+    "Bambi moved the intercept of these draws by the predictors' means, which its PyMC model does "
+    "not keep, so they cannot be judged by that alone. Pass the bambi.Model itself."
+)
+CENTRED = "The draws hold each intercept as Bambi samples it, at the means of the predictors."
+UNCENTRED = "The draws hold each intercept as Bambi reports it, where the predictors are 0."
