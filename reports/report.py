@@ -12,11 +12,12 @@ from conjugacy.core.types import DrawsLike, FilePath, FittedRows, Label, Names, 
 from conjugacy.inference.decisions.ranking import Better
 from conjugacy.inference.experiments.analysis import Analysis
 from conjugacy.inference.graphs.model_density import ModelDensity
+from conjugacy.inference.graphs.user_models import is_model
 from conjugacy.inference.mcmc.room import has_room_for_report
 from conjugacy.inference.mcmc.sampling import sample
 from conjugacy.inference.verdict.compare import compare
 from conjugacy.inference.verdict.comparison import Comparison
-from conjugacy.inference.verdict.targets import Posterior, as_target, is_model
+from conjugacy.inference.verdict.targets import Posterior, as_target
 from conjugacy.models.base import ExactFit, Fit, Fitted
 from conjugacy.reports.answer import Answer, Question
 from conjugacy.reports.experiment.answer import checked, experiment_answer, write_experiment
@@ -72,7 +73,7 @@ def report(
                 target, path, question, answer, comparison, seed, own_draws=own, progress=progress
             )
         elif mcmc:
-            report_model(target, path, question, draws, names, seed, progress)
+            report_model(fit, target, path, question, draws, names, seed, progress)
         else:
             raise ValueError(
                 "This model has no closed form, so its report needs draws. Pass draws=, or leave "
