@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _COSTS = {"GammaLn": 20.0, "Psi": 20.0, "Softplus": 15.0, "Sigmoid": 6.0, "Log1p": 8.0}
 _COSTS |= {"Log": 4.0, "Exp": 4.0}
 _PLAIN_COST, _SPECIAL_COST, _PRODUCT_COST = 1.0, 20.0, 0.05
-_PYTHON_COST, _CALL_COST = 1000.0, 20_000.0
+_PYTHON_COST, _CALL_COST, _LOOP_COST = 1000.0, 20_000.0, 1e6
 _VIEWS = ("DimShuffle", "Subtensor", "SpecifyShape", "Reshape", "Shape", "Shape_i")
 # Kernels that take a whole stack in one call, and those that stand in for a missing ufunc.
 _STACKED = ("Join", "Cholesky", "SolveTriangular")
@@ -73,7 +73,10 @@ class Batched:
         try:
             results = self._program(*self._typed(given))
             return [np.broadcast_to(*pair) for pair in zip(results, shapes, strict=True)]
-        except (ValueError, IndexError, ArithmeticError):
+        except MemoryError:
+            raise
+        except Exception:
+            # A user's own operation, such as a solver, may refuse a point in any way.
             if count == 1:
                 return [np.full(shape, np.nan) for shape in shapes]
         halves = [self._guarded([x[rows] for x in given]) for rows in blocks(count, -(-count // 2))]
@@ -127,6 +130,6 @@ def _entry_cost(node: Apply) -> float:
     """Nanoseconds for each entry of an Elemwise."""
     kind, function = operation(node), getattr(node.op.scalar_op, "nfunc_spec", None)
     if function is None and kind not in _WHOLE_ARRAYS:
-        return _PYTHON_COST
+        return _LOOP_COST if kind == "ScalarLoop" else _PYTHON_COST
     special = function is not None and function[0].startswith("scipy")
     return _COSTS.get(kind, _SPECIAL_COST if special else _PLAIN_COST)

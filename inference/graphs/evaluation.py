@@ -136,7 +136,7 @@ def plain_tensors(
     from pytensor.xtensor.basic import xtensor_from_tensor
 
     plain = {
-        named: pt.tensor(named.name, shape=named.type.shape, dtype=named.type.dtype)
+        named: pt.TensorType(named.type.dtype, named.type.shape)(named.name)
         for named in inputs
         if hasattr(named.type, "dims")
     }
@@ -177,8 +177,10 @@ def leaf_value(variable: Variable) -> Array:
 
 
 def wraps_a_graph(node: Apply) -> bool:
-    """Whether `inlined` can open a node's operation."""
-    return hasattr(core_op(node), "inner_outputs") and operation(node) != "Scan"
+    """Whether `inlined` can open a node's operation. A loop or an optimiser is not its graph."""
+    from pytensor.compile.builders import OpFromGraph
+
+    return isinstance(core_op(node), OpFromGraph)
 
 
 def inlined(op: Op, inputs: Sequence[Variable]) -> list[Variable]:

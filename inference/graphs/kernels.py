@@ -110,6 +110,11 @@ def _second(like: Array, values: Array) -> list[Array]:
     return [np.broadcast_to(values, np.broadcast(like, values).shape)]
 
 
+def _sum_of_a_scalar(node: Apply) -> Kernel | None:
+    """`pm.CAR` sums one along axis 0, which only a rewritten graph can run."""
+    return None if node.inputs[0].ndim else _entrywise(np.asarray, node)
+
+
 def _matrix_product(left: Array, right: Array) -> list[Array]:
     """One matrix product for a fixed design and a stack of coefficients, not one for each."""
     if left.ndim == right.ndim == 3 and len(left) == 1:
@@ -188,6 +193,7 @@ _KERNELS: dict[str, Callable[[Apply], Kernel | None]] = {
     "Identity": partial(_entrywise, np.asarray),
     "TensorFromXTensor": lambda _: lambda x: [np.asarray(x)],
     "Second": lambda _: _second,
+    "Sum": _sum_of_a_scalar,
     "Dot": lambda _: _matrix_product,
     "Join": _join,
     "Cholesky": _cholesky,
@@ -206,7 +212,10 @@ def _pytensor_kernel(node: Apply) -> Kernel:
         # Python runs one point sooner than it could be compiled, but not a stack of them.
         return partial(_run_compiled, node, None if is_blockwise(node) else "FAST_COMPILE")
     if is_blockwise(node) and not (node.op.gufunc_spec or getattr(op, "gufunc_spec", None)):
-        return partial(_perform_in_turn, node)
+        is_black_box = operation(node) == "FromFunctionOp" or not type(op).__module__.startswith(
+            "pytensor"
+        )
+        return _point_by_point(node) if is_black_box else partial(_perform_in_turn, node)
     return partial(_perform, node)
 
 
@@ -223,6 +232,26 @@ def _perform_in_turn(node: Apply, *inputs: Array) -> Sequence[Array]:
     """A Blockwise with no gufunc loops over one thunk, which it keeps on the node."""
     with _thunks:
         return _perform(node, *inputs)
+
+
+def _point_by_point(node: Apply) -> Kernel:
+    """A user's own operation, which may return plain numbers or write to its inputs."""
+    leading = node.op.batch_ndim(node)
+    one = core_op(node).make_node(
+        *(v.type.clone(shape=v.type.shape[leading:])() for v in node.inputs)
+    )
+
+    def looped(*inputs: Array) -> list[Array]:
+        batch = np.broadcast_shapes(*(x.shape[:leading] for x in inputs))
+        stacks = [np.broadcast_to(x, batch + x.shape[leading:]) for x in inputs]
+        with _thunks:
+            found = [_perform(one, *(np.array(x[at]) for x in stacks)) for at in np.ndindex(batch)]
+        return [
+            np.array(each, output.dtype).reshape(batch + np.shape(each[0]))
+            for each, output in zip(zip(*found, strict=True), node.outputs, strict=True)
+        ]
+
+    return looped
 
 
 def _run_compiled(node: Apply, mode: str | None, *inputs: Array) -> Sequence[Array]:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from pytensor.graph import Apply, FunctionGraph
     from pytensor.tensor import TensorVariable
 
+_DEARER_THAN_DIFFERENCES = 10
+
 
 class ModelDensity:
     """The unnormalised posterior of a model, with its data as they are now.
@@ -57,7 +59,14 @@ class ModelDensity:
             [model.logp(), *model.replace_rvs_by_values(model.free_RVs)], given
         )
         self._backward = Batched(self._free, natural, self._start)
-        self._density = Batched(self._free, [_sharing_softplus(self._logp)], self._start)
+        shared = [_sharing_softplus(self._logp)]
+        try:
+            self._density = Batched(self._free, shared, self._start)
+        except Exception:
+            # A user's own operation may refuse zeros, but must take the point where chains start.
+            point = model.initial_point(random_seed=0)
+            self._start = [point[value.name] for value in self._values]
+            self._density = Batched(self._free, shared, self._start)
 
     @property
     def cost(self) -> float:
@@ -109,7 +118,11 @@ class ModelDensity:
         outputs = [
             gradients.get(variable, pt.zeros(variable.type.shape)) for variable in self._free
         ]
-        return Batched(self._free, plain_graphs(outputs, {}), self._start)
+        gradient = Batched(self._free, plain_graphs(outputs, {}), self._start)
+        # That of an incomplete gamma or beta function sums a series in Python for each row.
+        return (
+            gradient if gradient.cost < _DEARER_THAN_DIFFERENCES * self.size * self.cost else None
+        )
 
     def _split(self, positions: Array) -> list[Array]:
         parts = np.split(positions, np.cumsum([x.size for x in self._start])[:-1], axis=1)
