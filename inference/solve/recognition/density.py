@@ -150,7 +150,8 @@ class Reading:
         support, labels = support_of(self.model, rv, shape), self.labels(rv.name, shape)
         if core := getattr(self.model.rvs_to_transforms[rv], "core_dim", None):
             labels[core] = labels.pop(core)
-        graph = pt.tensor(rv.name, shape=tuple(map(len, labels.values())), dtype="float64")
+        # `pt.tensor` would try to read a name such as "1|group" or "half" as a dtype.
+        graph = pt.TensorType("float64", tuple(map(len, labels.values())))(rv.name)
         return Unknown(rv.name, support, labels, graph)
 
     def _value_of(self, rv: TensorVariable, unknown: Unknown, rng: np.random.Generator) -> Term:

@@ -73,7 +73,7 @@ def _swap(reading: Reading, old: Unknown, name: str, term: Term) -> _Swap | None
         or np.shape(term.value) != old.graph.type.shape
     ):
         return None
-    new = pt.tensor(name, shape=old.graph.type.shape, dtype="float64")
+    new = pt.TensorType("float64", old.graph.type.shape)(name)
     graph, inverse, log_jacobian = term.graph, new, pt.constant(np.float64(0))
     while graph is not old.graph:
         if (step := _undone(graph, inverse, old.graph)) is None:
