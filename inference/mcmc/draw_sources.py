@@ -157,6 +157,8 @@ def _is_whole(column: pd.Series) -> bool:
 
 def with_chains(variable: xr.DataArray) -> xr.DataArray:
     """A labelled array with (chain, draw) first, and the draws in the order they were made."""
+    if len(set(variable.dims)) < variable.ndim:
+        variable = _with_distinct_dims(variable)
     if "draw" not in variable.dims:
         variable = _unstacked(variable)
     elif (order := variable.get_index("draw")).is_unique and not order.is_monotonic_increasing:
@@ -164,6 +166,18 @@ def with_chains(variable: xr.DataArray) -> xr.DataArray:
     if "chain" not in variable.dims:
         variable = variable.drop_vars("chain", errors="ignore").expand_dims("chain")
     return variable.transpose("chain", "draw", ...)
+
+
+def _with_distinct_dims(variable: xr.DataArray) -> xr.DataArray:
+    """PyMC allows a matrix to have one dimension twice, and xarray cannot then transpose it."""
+    given = variable.dims
+    dims = [f"{dim}_{axis}" if dim in given[:axis] else dim for axis, dim in enumerate(given)]
+    labels = {
+        new: variable.indexes[old].to_numpy()
+        for old, new in zip(given, dims, strict=True)
+        if old in variable.indexes
+    }
+    return xr.DataArray(variable.to_numpy(), labels, dims, variable.name)
 
 
 def _unstacked(variable: xr.DataArray) -> xr.DataArray:
