@@ -70,7 +70,8 @@ def restored(
         return Restored(draws)
     used = {name: held[name] for recipe in recipes for name in recipe.inputs if name in held}
     unused = dict.fromkeys(space.variables.keys() - used.keys())
-    return _rebuilt(draws, read_draws(draws, space, used | unused).values, recipes)
+    discrete = [value.name for value in model.discrete_value_vars]
+    return _rebuilt(draws, read_draws(draws, space, used | unused).values, recipes, discrete)
 
 
 def _stand_ins(model: pm.Model, draws: Opened) -> dict[str, TensorVariable]:
@@ -142,14 +143,18 @@ def _constrained(model: pm.Model, rv: TensorVariable, value: TensorVariable) -> 
     return model.rvs_to_transforms[rv].backward(named, *rv.owner.inputs)
 
 
-def _rebuilt(draws: Opened, read: Mapping[str, Array], recipes: list[_Recipe]) -> Restored:
+def _rebuilt(
+    draws: Opened, read: Mapping[str, Array], recipes: list[_Recipe], discrete: list[str]
+) -> Restored:
     """Each is rebuilt again from draws moved within their rounding, to see whether that matters."""
     size, rng = next(iter(read.values())).shape[:2], np.random.default_rng(0)
     values = {name: x.reshape(-1, *x.shape[2:]) for name, x in read.items()}
     is_finite = all(np.isfinite(x).all() for x in values.values())
     built, excuses = {}, []
     with np.errstate(all="ignore"):
-        moved = {name: _within_rounding(x, rng) for name, x in values.items()}
+        moved = values | {
+            n: _within_rounding(x, rng) for n, x in values.items() if n not in discrete
+        }
         for recipe in recipes:
             name = recipe.name
             for known in (values, moved):
@@ -164,7 +169,5 @@ def _rebuilt(draws: Opened, read: Mapping[str, Array], recipes: list[_Recipe]) -
 
 
 def _within_rounding(values: Array, rng: np.random.Generator) -> Array:
-    if (values % 1 == 0).all():
-        return values
     widths = precision_of(values).width(np.abs(values, dtype=float))
     return np.asarray(values + widths * rng.uniform(-0.5, 0.5, values.shape))

@@ -62,8 +62,8 @@ def test_rebuilt_draws_can_fail_but_not_through_rounding():
     draws = {"mu": mu, "tau": tau, "theta": mu + tau * z}
     assert_passes({name: x.astype("float32") for name, x in draws.items()}, model)
     assert judged(draws | {"theta": mu + 1.3 * tau * z}, model).verdict == "fail"
-    model = model_of(lambda xp, mu, tau, z: 1e3 + 1e-5 * z)
-    result = judged(draws | {"theta": (1e3 + 1e-5 * z).astype("float32")}, model)
+    model = model_of(lambda xp, mu, tau, z: 1e8 + z)
+    result = judged(draws | {"theta": (1e8 + z).astype("float32")}, model)
     assert result.verdict == "inconclusive" and "Store z too" in result.reasons[0]
 
 
