@@ -70,11 +70,11 @@ def test_a_large_error_fails_in_the_first_round():
 def test_the_rounds_share_one_false_alarm_rate(monkeypatch):
     spent = []
 
-    def compare(*args, false_alarm, **kwargs):
+    def verdict_on(draws, given, target, false_alarm, names):
         spent.append(false_alarm)
-        return cj.compare(*args, false_alarm=false_alarm, **kwargs)
+        return cj.compare(draws, given, false_alarm=false_alarm, names=names)
 
-    monkeypatch.setattr(module, "compare", compare)
+    monkeypatch.setattr(module, "verdict_on", verdict_on)
     result = verified(lambda draws, seed: FIT.draw(seed=seed), false_alarm=0.02, max_draws=10**9)
     assert len(spent) > 2 and sum(spent) <= 0.02 + 1e-12
     assert result.verdict == "inconclusive"
