@@ -24,10 +24,10 @@ def add_parser(commands: Commands) -> None:
     )
     sub.add_argument("fit", metavar="FIT.json", help="from --save, or conjugacy.save")
     sub.add_argument(
-        "draws",
-        nargs="+",
-        metavar="FILE",
-        help="a netCDF file, as from DataTree.to_netcdf, or CmdStan's CSV files, one a chain",
+        "draws", metavar="FILE", help="a netCDF file, as from DataTree.to_netcdf, or a CmdStan CSV"
+    )
+    sub.add_argument(
+        "chains", nargs="*", default=(), metavar="FILE", help="the CSV files of the other chains"
     )
     sub.add_argument(
         "--name",
@@ -48,10 +48,11 @@ def add_parser(commands: Commands) -> None:
 
 
 def _run(args: Namespace) -> int:
-    for path in args.draws:
+    paths = [args.draws, *args.chains]
+    for path in paths:
         guard_outputs(Namespace(**vars(args) | {"draws": path}))
     fit, names = cj.load(args.fit), pairs(args.name, "--name", "theta=p") or None
-    comparison = cj.compare(args.draws, fit, false_alarm=args.false_alarm, names=names)
+    comparison = cj.compare(paths, fit, false_alarm=args.false_alarm, names=names)
     if args.report:
         question = Question(prob=args.level, title=args.title)
         answer = summarise(fit, question)
