@@ -63,6 +63,7 @@ class Directions:
         for scored in (early, ~early):
             others = self._standard[~scored] - self._standard[~scored].mean(axis=0)
             slopes = others.T @ others[:, j] / max(others[:, j] @ others[:, j], 1e-300)
+            slopes[j] = 1  # even if the draws never move
             vectors[np.ix_(scored, self._movable)] = slopes * self._spread
         return vectors
 
