@@ -66,8 +66,8 @@ def _r_hat_beyond_chance(series: Array, level: float) -> float:
         _, count, length = ranks.shape
         both = np.stack([ranks, np.abs(ranks - (length + 1) / 2)])
         ess = np.fmin(*array_stats.ess(both, method="mean")) / count
-    # Centring short halves hides a part of their autocorrelation: about three draws' worth in each.
-    ess = np.minimum(np.fmax(ess - 3, max(_LEAST_ESS / count, _LEAST_DRAWS)), length)
+    # Centring short halves hides a part of their autocorrelation: up to five draws' worth in each.
+    ess = np.minimum(np.fmax(ess - 5, max(_LEAST_ESS / count, _LEAST_DRAWS)), length)
     # R-hat² − 1 is about F / ESS, where F is the ratio of variances between and within halves.
     ratio = fdtri(count - 1, count * (ess - 1), 1 - level / 2)
     limit = np.maximum(np.sqrt(1 + ratio / ess), _LEAST_R_HAT)
