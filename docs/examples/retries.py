@@ -83,8 +83,9 @@ class RetriesFit(ext.GroupedFit):
         # One chance for all rows gives them the variance mean × (1 + mean).
         seen, implied = self.total("squares") - mean * failures, failures * (1 + mean)
         if np.any((failures >= 30) & (seen > 2 * implied)):
-            return ["The rows vary more than one chance allows, so the intervals are too narrow."]
-        return []
+            too_wide = "The rows vary more than one chance allows, so the intervals are too narrow."
+            return [*super().cautions(), too_wide]
+        return super().cautions()
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def _successes(scores: Array, trials: float, rates: Array) -> Array:
         from scipy.stats import binom
 
         return np.asarray(binom.ppf(special.ndtr(scores), trials, rates))
-    # The exact search slows with the count, and Cornish and Fisher's (1938) term is all it adds.
+    # The exact search slows with the count. One term (Cornish and Fisher 1938) does as well.
     skew = (1 - 2 * rates) * (scores**2 - 1) / 6
     return np.asarray(np.round(trials * rates + np.sqrt(variance) * scores + skew))
 

@@ -12,8 +12,11 @@ from conjugacy.inference.graphs.evaluation import evaluate
 from conjugacy.inference.graphs.kernels import operation
 
 if TYPE_CHECKING:
-    from pytensor.graph import Apply
+    from pytensor.graph import Apply, Variable
     from pytensor.tensor import TensorVariable
+
+type Inverse = tuple[Variable, Variable | float]
+"""x as a function of y, and log |dx/dy| for each entry."""
 
 
 def solved_for(
@@ -42,31 +45,65 @@ def solved_for(
     return value
 
 
-def _undone(node: Apply, at: int, y: TensorVariable) -> TensorVariable | None:
-    """The entries of a node's input number `at`, from its output."""
+def entrywise_inverse(node: Apply, x: Variable, y: Variable) -> Inverse | None:
+    """A node's input x, from its output y. For a power, that is the positive root."""
+    return _inverse_of_arithmetic(node, x, y) or _inverse_of_function(node, x, y)
+
+
+def _inverse_of_arithmetic(node: Apply, x: Variable, y: Variable) -> Inverse | None:
     import pytensor.tensor as pt
 
-    others = [x for i, x in enumerate(node.inputs) if i != at]
+    rest, is_first = [other for other in node.inputs if other is not x], node.inputs[0] is x
+    match operation(node):
+        case "Add":
+            return y - pt.add(0, *rest), 0.0
+        case "Sub":
+            return y + rest[0] if is_first else rest[0] - y, 0.0
+        case "Neg":
+            return -y, 0.0
+        case "Mul":
+            return y / pt.mul(1, *rest), -pt.log(abs(pt.mul(1, *rest)))
+        case "TrueDiv" if is_first:
+            return y * rest[0], pt.log(abs(rest[0]))
+        case "TrueDiv" | "Reciprocal":
+            return pt.mul(1, *rest) / y, pt.log(abs(pt.mul(1, *rest))) - 2 * pt.log(abs(y))
+    return None
+
+
+def _inverse_of_function(node: Apply, x: Variable, y: Variable) -> Inverse | None:
+    import pytensor.tensor as pt
+
+    match operation(node):
+        case "Exp":
+            return pt.log(y), -pt.log(y)
+        case "Log":
+            return pt.exp(y), y
+        case "Sigmoid":
+            return pt.log(y) - pt.log1p(-y), -pt.log(y) - pt.log1p(-y)
+        case "Sqrt" | "Sqr" | "Pow" as kind if node.inputs[0] is x:
+            k = {"Sqrt": 2.0, "Sqr": 0.5}.get(kind) or 1.0 / node.inputs[1].astype("float64")
+            return y**k, pt.log(abs(k)) + (k - 1) * pt.log(y)
+    return None
+
+
+def _undone(node: Apply, at: int, y: TensorVariable) -> TensorVariable | None:
+    """The entries of a node's input number `at`, from its output, with no need of a Jacobian."""
+    import pytensor.tensor as pt
+
     inverses: dict[str, Callable[[], TensorVariable | None]] = {
-        "Add": lambda: y - pt.add(*others),
-        "Sub": lambda: others[0] - y if at else y + others[0],
-        "Mul": lambda: y / pt.mul(*others),
-        "TrueDiv": lambda: others[0] / y if at else y * others[0],
-        "Neg": lambda: -y,
-        "Reciprocal": lambda: 1 / y,
-        "Exp": lambda: pt.log(y),
-        "Log": lambda: pt.exp(y),
-        "Sqrt": lambda: y**2,
-        "Sigmoid": lambda: pt.log(y) - pt.log1p(-y),
         "Softplus": lambda: y + pt.log1mexp(-y),
         "Tanh": lambda: pt.arctanh(y),
         "Reshape": lambda: y,
         "SpecifyShape": lambda: y,
         "DimShuffle": lambda: _unshuffled(node, y),
         "CumOp": lambda: _differenced(node, y),
-        "Dot": lambda: _unmultiplied(others[0], y, on_the_right=not at),
+        "Dot": lambda: _unmultiplied(node.inputs[1 - at], y, on_the_right=not at),
     }
-    return inverses[operation(node)]() if operation(node) in inverses else None
+    if (kind := operation(node)) in inverses:
+        return inverses[kind]()
+    # A power has lost the sign.
+    inverse = None if kind in ("Sqr", "Pow") else entrywise_inverse(node, node.inputs[at], y)
+    return inverse and inverse[0]
 
 
 def _unshuffled(node: Apply, y: TensorVariable) -> TensorVariable:

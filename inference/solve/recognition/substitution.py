@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from conjugacy.inference.graphs.inversion import Inverse, entrywise_inverse
 from conjugacy.inference.graphs.kernels import operation
 from conjugacy.inference.solve.recognition.density import Density, Reading, Unknown
 from conjugacy.inference.solve.recognition.transforms import interval_support
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
     from pytensor.graph import Apply, Variable
 
 _MOST_SINGLE_TRIES = 4
-
-type _Inverse = tuple[Variable, Variable | float]
-"""x as a graph of y, and log |dx/dy| for each entry."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +84,7 @@ def _swap(reading: Reading, old: Unknown, name: str, term: Term) -> _Swap | None
     return _Swap(old, unknown, inverse, log_jacobian, term.sources - {old.name})
 
 
-def _undone(output: Variable, y: Variable, variable: Variable) -> tuple[Variable, _Inverse] | None:
+def _undone(output: Variable, y: Variable, variable: Variable) -> tuple[Variable, Inverse] | None:
     """A node's one input that holds the variable, and that input as a function of the output y."""
     from pytensor.graph.traversal import ancestors
 
@@ -95,51 +93,11 @@ def _undone(output: Variable, y: Variable, variable: Variable) -> tuple[Variable
     x = holders[0]
     if len(holders) > 1 or np.prod(x.type.shape) != np.prod(y.type.shape):
         return None
-    inverse = (
-        _inverse_of_arithmetic(node, x, y)
-        or _inverse_of_function(node, x, y)
-        or _inverse_of_linear_map(node, x, y)
-    )
+    inverse = entrywise_inverse(node, x, y) or _inverse_of_linear_map(node, x, y)
     return inverse and (x, inverse)
 
 
-def _inverse_of_arithmetic(node: Apply, x: Variable, y: Variable) -> _Inverse | None:
-    import pytensor.tensor as pt
-
-    rest, is_first = [other for other in node.inputs if other is not x], node.inputs[0] is x
-    match operation(node):
-        case "Add":
-            return y - pt.add(0, *rest), 0.0
-        case "Sub":
-            return y + rest[0] if is_first else rest[0] - y, 0.0
-        case "Neg":
-            return -y, 0.0
-        case "Mul":
-            return y / pt.mul(1, *rest), -pt.log(abs(pt.mul(1, *rest)))
-        case "TrueDiv" if is_first:
-            return y * rest[0], pt.log(abs(rest[0]))
-        case "TrueDiv" | "Reciprocal":
-            return pt.mul(1, *rest) / y, pt.log(abs(pt.mul(1, *rest))) - 2 * pt.log(abs(y))
-    return None
-
-
-def _inverse_of_function(node: Apply, x: Variable, y: Variable) -> _Inverse | None:
-    import pytensor.tensor as pt
-
-    match operation(node):
-        case "Exp":
-            return pt.log(y), -pt.log(y)
-        case "Log":
-            return pt.exp(y), y
-        case "Sigmoid":
-            return pt.log(y) - pt.log1p(-y), -pt.log(y) - pt.log1p(-y)
-        case "Sqrt" | "Sqr" | "Pow" as kind if node.inputs[0] is x:
-            k = {"Sqrt": 2.0, "Sqr": 0.5}.get(kind) or 1.0 / node.inputs[1].astype("float64")
-            return y**k, pt.log(abs(k)) + (k - 1) * pt.log(y)
-    return None
-
-
-def _inverse_of_linear_map(node: Apply, x: Variable, y: Variable) -> _Inverse | None:
+def _inverse_of_linear_map(node: Apply, x: Variable, y: Variable) -> Inverse | None:
     import pytensor.tensor as pt
 
     matrix = node.inputs[0]
