@@ -80,7 +80,8 @@ class Answer:
     The first screen holds `question`, `answer` (its first line is the headline), `cautions`,
     `model_fit` and the first of `plots`. `decision` holds the tables behind them, and `data` notes
     on what was read. `technical` is for the statistician, and `results` for programs.
-    An `alarm` is a doubt that must be read before the answer.
+    An `alarm` is a doubt that must be read before the answer. `set_aside` names the groups that
+    the headline is not about.
     """
 
     question: str
@@ -94,3 +95,4 @@ class Answer:
     technical_plots: list[Plot] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)
     alarm: str | None = None
+    set_aside: list[str] = field(default_factory=list)

@@ -125,11 +125,8 @@ def _add_advice(answer: Answer, groups: Standings, advice: Recommendation) -> No
     if not is_blocked:
         answer.answer.append(_risk(groups, advice.outcome))
     if aside := np.flatnonzero(ranking.is_out).tolist():
-        answer.answer[0] += wording.leaving_out(map(groups.name, aside))
-        answer.cautions.append(
-            f"Set aside, with too few data to be judged: {groups.with_sizes(ranking.is_out)}. If a "
-            "label is mistyped, correct it."
-        )
+        answer.set_aside += map(groups.name, aside)
+        answer.cautions.append(_of_groups_aside(groups, ranking.is_out))
     if doubtful.any():
         each = groups.with_sizes(doubtful)
         answer.cautions.append(
@@ -140,6 +137,15 @@ def _add_advice(answer: Answer, groups: Standings, advice: Recommendation) -> No
         name: getattr(advice, name)
         for name in ("choice", "leader", "tolerance", "decision", "equals", "lacking")
     }
+
+
+def _of_groups_aside(groups: Standings, aside: Array) -> str:
+    top = int(groups.order[0])
+    lead = f" On those few, {groups.name(top)} is the {groups.extreme}, at {groups.value(top)}."
+    return (
+        f"Set aside, with too few data to be judged: {groups.with_sizes(aside)}."
+        f"{lead if aside[top] else ''} Collect more or, if a label is mistyped, correct it."
+    )
 
 
 def _risk(groups: Standings, outcome: Choice) -> str:

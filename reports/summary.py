@@ -31,8 +31,11 @@ def summarise(fit: Fitted, question: Question) -> Answer:
         raise ValueError("A loss matrix is for a classifier. For groups, give a tolerance.")
     else:
         answer = _of_parameters(fit, question)
-        if aside := [named(label, fit.columns.get("by", "group")) for label in fit.set_aside]:
-            answer.answer[0] += leaving_out(aside)
+        answer.set_aside += [
+            named(label, fit.columns.get("by", "group")) for label in fit.set_aside
+        ]
+        if answer.set_aside:
+            answer.answer[0] += f" {leaving_out(answer.set_aside)}"
         if fit.cautions():
             answer.answer[0] += f" {RESERVATION}"
     answer.question = question.title or answer.question

@@ -20,7 +20,7 @@ RESERVATION = "But read the caution before you act."
 
 def leaving_out(names: Iterable[str]) -> str:
     """To follow a headline that is not about every group."""
-    return f" That leaves out {joined(names)}, for want of data."
+    return f"That leaves out {joined(names)}, for want of data."
 
 
 def level(prob: float) -> str:

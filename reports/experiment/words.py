@@ -192,7 +192,7 @@ class Words:
         analysis, lines = self.analysis, []
         ranking = analysis.outcome.ranking
         if (aside := np.flatnonzero(ranking.lacking & ranking.is_out)).size:
-            lines.append(wording.leaving_out(map(self.arm, aside.tolist())).strip())
+            lines.append(wording.leaving_out(map(self.arm, aside.tolist())))
         if (lacking := np.flatnonzero(ranking.lacking & ~ranking.is_out)).size:
             arms = joined(map(self.arm, lacking.tolist()))
             lines.append(f"Only the prior puts {arms} ahead, which needs more data to be judged.")

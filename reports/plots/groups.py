@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from conjugacy.core.arrays import Array
 from conjugacy.core.types import Label
 from conjugacy.core.wording import chance, named
-from conjugacy.inference.decisions.choice import lacking_data
+from conjugacy.inference.decisions.choice import lacking_data, set_aside
 from conjugacy.inference.decisions.contrast import pair_of
 from conjugacy.inference.decisions.ranking import Better, Groups, contenders, sign_of
 from conjugacy.inference.estimation.intervals import require_probability
@@ -122,10 +122,10 @@ def intervals(
     shown = np.concatenate([head, tail])
     labels = list(metric.labels[shown]) if metric.dim else ["all"]
     quantiles, lacking = quantiles[:, shown], lacking[shown]
-    figures = [
-        "lacks data" if faint else wording.estimate(metric.quantity, low, middle, high)
-        for low, middle, high, faint in zip(*quantiles[::2], lacking, strict=True)
-    ]
+    figures = [wording.estimate(metric.quantity, *levels) for levels in quantiles[::2].T]
+    # A grey row may lie off the axis. One that is set aside still shows its rough figure.
+    for i, is_aside in zip(np.flatnonzero(lacking), set_aside(metric)[shown][lacking], strict=True):
+        figures[i] = f"{figures[i]}, set aside" if is_aside else "lacks data"
     if hidden := len(metric.labels) - len(shown):
         labels.insert(len(head), f"({hidden:,} more)")
         figures.insert(len(head), "")
