@@ -20,6 +20,7 @@ from conjugacy.tables.batches import Batch, ReadOptions, Table
 from conjugacy.tables.body import data_rows
 from conjugacy.tables.cells import first_true, raw_text
 from conjugacy.tables.layout import PREVIEW_ROWS, find_header, find_layout, names_found
+from conjugacy.tables.padding import Padding
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SAMPLE_BYTES, _BLOCK_BYTES = 1 << 22, 1 << 20
@@ -112,33 +113,35 @@ def open_delimited(path: Path, wanted: Sequence[str], options: ReadOptions) -> T
     preview = max(previews, key=lambda each: each.merit(wanted))
     layout = find_layout(path, preview.grid, wanted, options)
     header = max(layout.start - layout.extra_headers - 1, 0)
-    keys = [str(i) for i in range(max(map(len, preview.grid[header:])))]
 
     def chunks() -> Iterator[list[pa.Array]]:
+        skipped = preview.last_lines[header - 1] if header else 0
+        padding = Padding(preview.grid[header:], preview.delimiter)
         with (
             pa.csv.open_csv(
                 _bytes(path),
                 pa.csv.ReadOptions(
                     use_threads=False,
                     block_size=_BLOCK_BYTES,
-                    skip_rows=preview.last_lines[header - 1] if header else 0,
-                    column_names=keys,
+                    skip_rows=skipped,
+                    column_names=padding.keys,
                     encoding=encoding,
                 ),
                 pa.csv.ParseOptions(
                     delimiter=preview.delimiter,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
-                    pad_short_rows=True,
+                    invalid_row_handler=padding.set_aside,
                 ),
-                pa.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+                pa.csv.ConvertOptions(column_types=dict.fromkeys(padding.keys, pa.string())),
             ) as reader,
             ThreadPoolExecutor(1) as pool,
         ):
+            padded = padding.restored(reader, skipped)
             # Arrow parses the next block while this one is being used.
-            headers, ahead = layout.start - header, pool.submit(next, reader, None)
+            headers, ahead = layout.start - header, pool.submit(next, padded, None)
             while (batch := ahead.result()) is not None:
-                ahead = pool.submit(next, reader, None)
+                ahead = pool.submit(next, padded, None)
                 yield [_unquoted(column) for column in batch.slice(headers).columns]
                 headers = 0
 
@@ -148,7 +151,7 @@ def open_delimited(path: Path, wanted: Sequence[str], options: ReadOptions) -> T
             try:
                 yield from data_rows(table, layout, map(quotes.checked, chunks()), options)
             except pa.ArrowInvalid as error:
-                if "UTF8" in str(error):
+                if "UTF8" in str(error) or "\ufffd" in str(error):
                     raise UnicodeError from None
                 if "straddl" in str(error):
                     raise table.error(None, None, _TOO_LONG) from None
