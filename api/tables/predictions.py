@@ -118,7 +118,10 @@ def write_predictions(
             batch = pa.record_batch(
                 arrays if kind == ".parquet" else list(map(_as_text, arrays)), names
             )
-            writer = writer or stack.enter_context(_writer(scratch, batch.schema, kind, out))
+            if writer is None:
+                # Arrow's CSV writer does not close a file that it opened itself.
+                file = stack.enter_context(pa.OSFile(str(scratch), "wb"))
+                writer = stack.enter_context(_writer(file, batch.schema, kind, out))
             writer.write(batch)
         if writer is None:
             raise table.no_rows()
@@ -163,13 +166,13 @@ def _as_text(column: pa.Array) -> pa.Array:
 
 
 def _writer(
-    path: Path, schema: pa.Schema, kind: str, out: FilePath
+    file: pa.NativeFile, schema: pa.Schema, kind: str, out: FilePath
 ) -> pa.parquet.ParquetWriter | pa.csv.CSVWriter:
     if kind == ".parquet":
-        return pa.parquet.ParquetWriter(path, schema)
+        return pa.parquet.ParquetWriter(file, schema)
     if any(pa.types.is_nested(field.type) for field in schema):
         raise ValueError(
             f"{out}: the input has nested columns, which text cannot hold. Write .parquet."
         )
     options = pa.csv.WriteOptions(delimiter="\t" if kind == ".tsv" else ",")
-    return pa.csv.CSVWriter(str(path), schema, write_options=options)
+    return pa.csv.CSVWriter(file, schema, write_options=options)
