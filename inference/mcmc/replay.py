@@ -5,6 +5,7 @@ It is reverse-mode differentiation: see Griewank and Walther (2008), chapter 3.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -13,6 +14,8 @@ from numba.core.typing import Signature
 from numba.types import CPointer, double, int64, uint64, voidptr
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.compile_cache import cached_kernel, compiler_on
+from conjugacy.core.threads import exclusive
 from conjugacy.inference.mcmc.tape import EXP, FIRST_INPUT, LOG, PRODUCT, SOFTPLUS, SQRT, Tape
 
 _HEADER = 6  # two rows of three words
@@ -107,10 +110,8 @@ def _keep_position(size: int, kept: int, position: Array, out: Array, packed: in
 
 
 def _c_function(function: Callable[..., int], signature: Signature) -> Any:
-    try:
-        return numba.cfunc(signature, cache=True, error_model="numpy")(function)
-    except (RuntimeError, OSError):  # numba found no folder to write its cache in
-        return numba.cfunc(signature, error_model="numpy")(function)
+    with exclusive(compiler_on):
+        return cached_kernel(partial(numba.cfunc, signature, error_model="numpy"), function)
 
 
 log_density = _c_function(_log_density, int64(uint64, _FLOATS, _FLOATS, _FLOATS, voidptr))

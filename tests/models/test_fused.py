@@ -9,7 +9,7 @@ import pytest
 
 import conjugacy as cj
 from conjugacy.models.gaussian_classes import fused
-from conjugacy.models.gaussian_classes.fused import densities, elementary, lanes
+from conjugacy.models.gaussian_classes.fused import densities, elementary
 from conjugacy.models.gaussian_classes.model import COVARIANCES
 
 
@@ -74,11 +74,6 @@ def test_log1p_and_exp_are_right_to_the_last_places():
     logs, powers = np.transpose([pair(value) for value in x])
     np.testing.assert_allclose(logs, np.log1p(x), rtol=6e-16)
     np.testing.assert_allclose(powers, np.exp(-x), rtol=6e-16, atol=1e-323)
-
-
-def test_a_loop_compiles_where_no_cache_can_be_written():
-    # numba finds no place for the cache of a function with no file, as in a read-only install.
-    assert lanes.compiled(numba.float64)(eval("lambda x: x + 1"))(1.0) == 2.0
 
 
 def test_small_inputs_do_not_load_numba():

@@ -16,4 +16,12 @@ def pays(rows: int, shape: tuple[int, ...]) -> bool:
         rows * blocks * size >= LEAST_CELLS
         and size <= _MOST_BLOCK_SIZE
         and classes * blocks * size <= _MOST_MEAN_ENTRIES
+        and _numba_compiles()
     )
+
+
+def _numba_compiles() -> bool:
+    """Under NUMBA_DISABLE_JIT the loops would run as Python, which has no vector instructions."""
+    from numba import config
+
+    return not config.DISABLE_JIT

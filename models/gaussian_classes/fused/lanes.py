@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol, Self
 
 import numba
@@ -13,6 +14,7 @@ from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, models, overload, register_model
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.compile_cache import cached_kernel
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -36,14 +38,11 @@ class Lanes(Protocol):
 
 
 def compiled[F: Callable[..., object]](*arguments: types.Type) -> Callable[[F], F]:
-    """Compile for these argument types, and keep the code on disk where that is allowed."""
+    """Compile for these argument types."""
 
     def decorate(function: F) -> F:
-        try:
-            function = numba.njit(arguments, cache=True, **_OPTIONS)(function)
-        except (RuntimeError, OSError):
-            function = numba.njit(arguments, **_OPTIONS)(function)
-        return function
+        kernel: F = cached_kernel(partial(numba.njit, arguments, **_OPTIONS), function)
+        return kernel
 
     return decorate
 
