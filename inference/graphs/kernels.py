@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.compile_cache import compiler_on
 
 if TYPE_CHECKING:
     from pytensor.graph import Apply, Op, Type
@@ -257,7 +258,7 @@ def _point_by_point(node: Apply) -> Kernel:
 def _run_compiled(node: Apply, mode: str | None, *inputs: Array) -> Sequence[Array]:
     # Numba would compile anew for each layout in memory, such as that of a broadcast view.
     values = [np.array(x, order="C") if isinstance(x, np.ndarray) else x for x in inputs]
-    with _thunks:
+    with _thunks, compiler_on():
         return _compiled(node.op, tuple(variable.type for variable in node.inputs), mode)(*values)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.compile_cache import compiler_on
 from conjugacy.core.threads import exclusive
 from conjugacy.inference.mcmc.targets import Target, double_precision, near, require_parameters
 
@@ -28,9 +29,10 @@ def compiled(
 ) -> Target:
     """Build a model and prepare it for sampling `names`, from about its initial point."""
     # This import silences two of numba's warnings for good, which `exclusive` would undo.
-    import pytensor.link.numba.dispatch  # noqa: F401
+    with compiler_on():
+        import pytensor.link.numba.dispatch  # noqa: F401
 
-    with exclusive(double_precision):
+    with exclusive(double_precision, compiler_on):
         return _target(build(), names, start_at_zero)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.compile_cache import ensure_compile_cache
+from conjugacy.core.compile_cache import compiler_on, ensure_compile_cache
 from conjugacy.core.counts import at_least_one
 from conjugacy.core.progress import progress as show_progress
 from conjugacy.core.threads import exclusive, one_blas_thread
@@ -175,6 +175,7 @@ def _column(
     return values.reshape(len(chains), kept, *shape)
 
 
+@compiler_on()
 def sample_model(model: UserModel, draws: int, seed: int | None) -> DrawsLike:
     """A user's own model, sampled quietly with the steps that PyMC chooses for it."""
     import pymc as pm
