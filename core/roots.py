@@ -77,6 +77,25 @@ def newton_root(
     return x.reshape(np.shape(start))
 
 
+def least_float(reached: Callable[[Array], Array], high: Array, whole: bool = False) -> Array:
+    """The least float, or `whole` number, from 0 to `high` at which a condition starts to hold.
+
+    Positive floats are ordered as their bit patterns, so 63 halvings are exact. `find_root` needs
+    a continuous function, and would take a thousand steps to reach 1e-300.
+
+    >>> least_float(lambda k: k**2 >= 50, np.array([1e9]), whole=True)
+    array([8.])
+    """
+    rounded = np.floor if whole else np.asarray
+    above = np.array(high, dtype=float).view(np.int64)
+    below = np.full(above.shape, -1)
+    for _ in range(63):
+        middle = above - (above - below) // 2
+        holds = reached(rounded(middle.view(float)))
+        below, above = np.where(holds, below, middle), np.where(holds, middle, above)
+    return np.asarray(rounded(above.view(float)))
+
+
 def find_one_root(
     rising: Callable[[float], float], centre: float, width: float, limit: float
 ) -> float:
@@ -90,8 +109,16 @@ def find_one_root(
     from scipy.optimize import brentq
 
     def within(x: float) -> float:
-        return x if abs(x) >= limit else rising(x)
+        if np.isnan(value := x if abs(x) >= limit else rising(x)):
+            raise ValueError(
+                "An interval cannot be found: some posterior is too narrow or too wide for "
+                "floats. Centre or rescale the data, or use a stronger prior."
+            )
+        return value
 
+    # From a finite centre and a width above 0, the doubling steps are sure to reach the limit.
+    centre = float(np.clip(centre, -limit, limit)) if np.isfinite(centre) else 0.0
+    width = max(width if np.isfinite(width) else 1.0, float(np.spacing(abs(centre))), 1e-300)
     low, high, step = centre, centre, 2 * width
     while within(low) > 0:
         low, high, step = max(low - step, -limit), low, 2 * step

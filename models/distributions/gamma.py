@@ -68,14 +68,8 @@ class GammaMarginal:
     def _refined(self, standard: Array, score: Array) -> Array:
         large = (self.shape >= _LARGE_SHAPE) & np.isfinite(score)
         if large.any():
-            log_gamma, root = self._standard, np.sqrt(self.shape)
             with np.errstate(all="ignore"):
-                logs = log_gamma.peak + score / root
-                # Newton's method on the z-score, whose derivative is so near to √shape that it
-                # needs no bracket. `newton_root` keeps one, and takes 1.7 times as long.
-                for _ in range(10):
-                    logs = logs - (log_gamma.z_score(logs) - score) / root
-                standard = np.where(large, np.exp(logs), standard)
+                standard = np.where(large, np.exp(self._standard.at_z_score(score)), standard)
         return np.asarray(standard / self.rate)
 
 

@@ -5,12 +5,14 @@ and the methods take points of shape (n, G) or (n, 1).
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from scipy import special
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.quadrature import integrate
 from conjugacy.models.distributions.special import HALF_LOG_2PI, stirling_error
 
 # In sds. The last breakpoint is where a density has fallen below the smallest float.
@@ -69,6 +71,16 @@ class LogScale(Integrable):
         excess = (1 - 6 * share * (1 - share)) / self.curvature
         root = np.sign(x - self.peak) * np.sqrt(2 * np.clip(self._drop(x), 0, 1e4))
         return np.asarray(root + skew / 3 + (excess / 8 - 11 * skew**2 / 72) * root)
+
+    def at_z_score(self, score: Array) -> Array:
+        """The inverse of `z_score`, for a large curvature."""
+        root = np.sqrt(self.curvature)
+        x = self.peak + score / root
+        # Newton's method. The derivative is so near to `root` that it needs no bracket.
+        # `newton_root` keeps one, and takes 1.7 times as long.
+        for _ in range(10):
+            x = x - (self.z_score(x) - score) / root
+        return np.asarray(x)
 
     def log_tails(self, x: Array) -> tuple[Array, Array]:
         """log P(X ≤ x) and log P(X > x), each with its relative precision."""
@@ -143,3 +155,27 @@ class LogGamma(LogScale):
 
     def log_derivative(self, x: Array) -> Array:
         return x
+
+
+def tail_of_pair(
+    inner: Integrable,
+    outer: Integrable,
+    bound: Callable[[Array], Array],
+    corners: Array,
+    upper: bool,
+    tolerances: tuple[float, float],
+) -> float:
+    """P(X > bound(Y)) = ∫ f_Y(y) P(X > bound(y)) dy, or its complement, for independent X and Y.
+
+    X is `inner` and Y `outer`, each one distribution. `corners` are the y at which the integrand
+    may bend sharply, and `tolerances` are relative and absolute.
+    """
+    own = outer.breakpoints()[:, 0]
+    edges = np.unique(np.clip(np.append(own, corners[~np.isnan(corners)]), own[0], own[-1]))
+
+    def integrand(y: Array) -> Array:
+        beyond = inner.log_tails(np.clip(bound(y), -1e12, 1e12)[:, None])[upper]
+        return np.asarray(np.exp(outer.log_density(y[:, None]) + beyond))
+
+    tail = float(integrate(integrand, edges, *tolerances)[0])
+    return float(round(tail)) if min(tail, 1 - tail) < tolerances[1] else tail

@@ -3,18 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 from scipy import special
 
 from conjugacy.core.arrays import Array, Floats
+from conjugacy.core.roots import least_float
 from conjugacy.core.threads import by_rows
 from conjugacy.models.distributions.log_scale import LogitBeta
 from conjugacy.models.distributions.special import dirichlet_log_density
 
 LARGEST_SCORE = 8.0
 """Scores are cut off here, where a CDF is within rounding of 1."""
+# From this size of both shapes, `LogitBeta.z_score` is exact, and SciPy is slow and loses digits.
+_HUGE_SHAPE = 1e8
 
 
 class Marginal(Protocol):
@@ -42,16 +46,16 @@ class BetaMarginal:
         return dirichlet_log_density(np.stack([self.a, self.b], -1), np.stack([x, 1 - x], -1))
 
     def cdf(self, x: Floats, /) -> Array:
-        return np.asarray(special.betainc(self.a, self.b, np.clip(x, 0, 1)))
+        return self._by_size(np.clip(x, 0, 1), special.betainc, partial(_normal_tail, 1))
 
     def sf(self, x: Floats, /) -> Array:
-        return np.asarray(special.betaincc(self.a, self.b, np.clip(x, 0, 1)))
+        return self._by_size(np.clip(x, 0, 1), special.betaincc, partial(_normal_tail, -1))
 
     def ppf(self, q: Floats, /) -> Array:
-        return self._invert(special.betainc, special.betaincinv(self.a, self.b, q), q, 1)
+        return self._by_size(q, partial(_checked_quantile, 1), partial(_normal_quantile, 1))
 
     def isf(self, q: Floats, /) -> Array:
-        return self._invert(special.betaincc, special.betainccinv(self.a, self.b, q), q, -1)
+        return self._by_size(q, partial(_checked_quantile, -1), partial(_normal_quantile, -1))
 
     def entry(self, index: int | Array) -> "BetaMarginal":
         return BetaMarginal(*(np.ravel(v)[index] for v in np.broadcast_arrays(self.a, self.b)))
@@ -68,26 +72,42 @@ class BetaMarginal:
             scores[:, large] = np.clip(z_scores, -LARGEST_SCORE, LARGEST_SCORE)
         return scores
 
-    def _invert(self, tail: Callable[..., Array], guess: Array, q: Floats, sign: int) -> Array:
-        """Check SciPy's quantiles, which are far out for some shapes such as Beta(1000, 1e10)."""
-        a, b, q, x = (
-            np.array(v, dtype=float) for v in np.broadcast_arrays(self.a, self.b, q, guess)
-        )
-        slack = 1e-12 * np.minimum(x, 1 - x) + 2 * np.spacing(x)
-        below = sign * (tail(a, b, np.maximum(x - slack, 0)) - q)
-        above = sign * (tail(a, b, np.minimum(x + slack, 1)) - q)
-        wrong = ~((below <= 0) & (above >= 0)) & (q > 0) & (q < 1) & (a > 0) & (b > 0)
-        if wrong.any():
-            a, b, q = a[wrong], b[wrong], q[wrong]
-            # Positive floats are ordered as their bit patterns, so 62 halvings are exact.
-            # `find_root` halves the values, and would take a thousand steps to reach 1e-300.
-            low, high = np.zeros(len(a), np.int64), np.ones(len(a)).view(np.int64)
-            for _ in range(62):
-                middle = (low + high) // 2
-                short = sign * (tail(a, b, middle.view(float)) - q) < 0
-                low, high = np.where(short, middle, low), np.where(short, high, middle)
-            x[wrong] = high.view(float)
-        return x
+    def _by_size(self, x: Floats, usual: Callable[..., Array], huge: Callable[..., Array]) -> Array:
+        """One function of (a, b, x) for the entries with huge shapes, and another for the rest."""
+        if not (is_huge := np.minimum(self.a, self.b) >= _HUGE_SHAPE).any():
+            return np.asarray(usual(self.a, self.b, x))
+        is_huge, *arguments = np.broadcast_arrays(is_huge, self.a, self.b, np.asarray(x, float))
+        values = np.empty(is_huge.shape)
+        for where, function in ((is_huge, huge), (~is_huge, usual)):
+            values[where] = function(*(each[where] for each in arguments))
+        return values
+
+
+def _normal_tail(sign: int, a: Array, b: Array, x: Array) -> Array:
+    """`sign` is 1 for the lower tail and −1 for the upper, here and below."""
+    logits = np.clip(special.logit(x), -1e3, 1e3)
+    return np.asarray(special.ndtr(sign * LogitBeta(a, b).z_score(logits)))
+
+
+def _normal_quantile(sign: int, a: Array, b: Array, q: Array) -> Array:
+    score = sign * special.ndtri(q)
+    logits = LogitBeta(a, b).at_z_score(np.clip(score, -40, 40))
+    return np.asarray(special.expit(np.where(np.isinf(score), score, logits)))
+
+
+def _checked_quantile(sign: int, a: Array, b: Array, q: Array) -> Array:
+    """SciPy's quantiles are far out for some shapes, such as Beta(1000, 1e10)."""
+    tail = special.betainc if sign > 0 else special.betaincc
+    guess = (special.betaincinv if sign > 0 else special.betainccinv)(a, b, q)
+    a, b, q, x = (np.array(v, dtype=float) for v in np.broadcast_arrays(a, b, q, guess))
+    slack = 1e-12 * np.minimum(x, 1 - x) + 2 * np.spacing(x)
+    below = sign * (tail(a, b, np.maximum(x - slack, 0)) - q)
+    above = sign * (tail(a, b, np.minimum(x + slack, 1)) - q)
+    wrong = ~((below <= 0) & (above >= 0)) & (q > 0) & (q < 1) & (a > 0) & (b > 0)
+    if wrong.any():
+        a, b, q = a[wrong], b[wrong], q[wrong]
+        x[wrong] = least_float(lambda x: sign * (tail(a, b, x) - q) >= 0, np.ones(len(a)))
+    return x
 
 
 class DelegatingMarginal(ABC):

@@ -7,9 +7,7 @@ from functools import partial
 import numpy as np
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.quadrature import integrate
 from conjugacy.core.roots import find_one_root
-from conjugacy.models.distributions.log_scale import Integrable
 
 type Guesses = tuple[tuple[float, float], tuple[float, float]]
 
@@ -86,27 +84,3 @@ def guesses_from(centres: Array, widths: Array) -> Guesses:
     with np.errstate(all="ignore"):
         log_ratio = np.log(centres[0] / centres[1]), min(np.hypot(*(widths / centres)), 10.0)
     return (centres[0] - centres[1], np.hypot(*widths)), log_ratio
-
-
-def tail_of_pair(
-    inner: Integrable,
-    outer: Integrable,
-    bound: Callable[[Array], Array],
-    corners: Array,
-    upper: bool,
-    tolerances: tuple[float, float],
-) -> float:
-    """P(X > bound(Y)) = ∫ f_Y(y) P(X > bound(y)) dy, or its complement, for independent X and Y.
-
-    X is `inner` and Y `outer`, each one distribution. `corners` are the y at which the integrand
-    may bend sharply, and `tolerances` are relative and absolute.
-    """
-    own = outer.breakpoints()[:, 0]
-    edges = np.unique(np.clip(np.append(own, corners[~np.isnan(corners)]), own[0], own[-1]))
-
-    def integrand(y: Array) -> Array:
-        beyond = inner.log_tails(np.clip(bound(y), -1e12, 1e12)[:, None])[upper]
-        return np.asarray(np.exp(outer.log_density(y[:, None]) + beyond))
-
-    tail = float(integrate(integrand, edges, *tolerances)[0])
-    return float(round(tail)) if min(tail, 1 - tail) < tolerances[1] else tail

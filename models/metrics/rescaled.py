@@ -14,9 +14,9 @@ from scipy import special
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.quadrature import integrate
-from conjugacy.models.distributions.log_scale import Integrable
+from conjugacy.models.distributions.log_scale import Integrable, tail_of_pair
 from conjugacy.models.distributions.marginals import Marginal
-from conjugacy.models.metrics.pair import SURELY, tail_of_pair
+from conjugacy.models.metrics.pair import SURELY
 
 _TAILS = special.ndtr(-np.array([[37.0], [26], [16], [8], [4.5], [2]]))
 _FARTHEST = 690.0

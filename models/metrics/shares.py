@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import expit
 
 from conjugacy.core.arrays import Array
-from conjugacy.models.distributions.log_scale import LogGamma, LogitBeta
+from conjugacy.models.distributions.log_scale import LogGamma, LogitBeta, tail_of_pair
 from conjugacy.models.distributions.marginals import BetaMarginal
 from conjugacy.models.metrics.exact_scales import LogitRates, odds_tail
 from conjugacy.models.metrics.maximum import best_and_regret
 from conjugacy.models.metrics.metric import Metric
-from conjugacy.models.metrics.pair import Guesses, Pair, tail_of_pair
+from conjugacy.models.metrics.pair import Guesses, Pair
 
 
 @dataclass(frozen=True)
