@@ -19,7 +19,7 @@ from conjugacy.core.types import ByLabel, Numbers
 from conjugacy.models.beta_bernoulli.flips import FlipModel
 from conjugacy.models.beta_bernoulli.presentation import RatePresentation, read_mean_and_strength
 from conjugacy.models.distributions.beta import Beta
-from conjugacy.models.distributions.count_predictives import beta_binomial, read_trials
+from conjugacy.models.distributions.count_predictives import read_trials
 from conjugacy.models.distributions.special import log_sequence_probability, sum_of_others
 from conjugacy.models.twin import Twin
 
@@ -54,7 +54,9 @@ class BetaBernoulliFit(RatePresentation["BetaBernoulli"]):
         >>> round(float(BetaBernoulli().fit([1, 1, 1]).predictive(trials=1).pmf(1)), 3)
         0.8
         """
-        return beta_binomial()(read_trials(trials), self.posterior.alpha, self.posterior.beta)
+        from conjugacy.models.distributions.scipy_predictives import betabinom
+
+        return betabinom(read_trials(trials), self.posterior.alpha, self.posterior.beta)
 
     def reference_models(self) -> dict[str, "BetaBernoulli"]:
         models = {"uniform": BetaBernoulli(1, 1), "Jeffreys": BetaBernoulli(0.5, 0.5)}

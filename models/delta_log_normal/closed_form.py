@@ -95,7 +95,8 @@ class DeltaLogNormalFit(AmountPresentation["DeltaLogNormal"]):
         >>> float(DeltaLogNormal().fit([0, 5, 9, 0]).predictive().cdf(0))
         0.5
         """
-        return NextAmount(self.share.posterior.mean().values["theta"], self.logs.next_row)
+        a, b = self.share.posterior.alpha, self.share.posterior.beta
+        return NextAmount(a / (a + b), b / (a + b), self.logs.next_row)
 
     @property
     def _log_normals(self) -> MeansAndVariances:

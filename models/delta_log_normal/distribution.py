@@ -64,9 +64,13 @@ def together(first: Summary, second: Summary) -> Summary:
 
 @dataclass(frozen=True, eq=False)
 class NextAmount:
-    """0, or with probability `share` the exponential of a Student's t. Methods are as SciPy's."""
+    """0, or with probability `share` the exponential of a Student's t. Methods are as SciPy's.
+
+    `zeros` is 1 − share, with its own digits.
+    """
 
     share: Array
+    zeros: Array
     logs: StudentMarginal
 
     def sf(self, x: Floats) -> Array:
@@ -75,7 +79,9 @@ class NextAmount:
         return np.where(np.less(x, 0), 1.0, above)
 
     def cdf(self, x: Floats) -> Array:
-        return np.asarray(1 - self.sf(x))
+        with np.errstate(divide="ignore"):
+            below = self.zeros + self.share * self.logs.cdf(np.log(np.maximum(x, 0.0)))
+        return np.where(np.less(x, 0), 0.0, np.minimum(below, 1))
 
     def isf(self, q: Floats) -> Array:
         within = np.where(np.less_equal(q, 1), np.minimum(q / self.share, 1), np.nan)
@@ -83,7 +89,10 @@ class NextAmount:
             return np.asarray(np.exp(self.logs.isf(within)))
 
     def ppf(self, q: Floats) -> Array:
-        return self.isf(np.subtract(1, q))
+        within = np.where(np.less(q, 0), np.nan, np.clip((q - self.zeros) / self.share, 0, 1))
+        with np.errstate(over="ignore"):
+            lower = np.exp(self.logs.ppf(within))
+        return np.where(np.less(q, 0.5), lower, self.isf(np.subtract(1, q)))
 
     def median(self) -> Array:
         return self.isf(0.5)

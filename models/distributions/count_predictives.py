@@ -1,8 +1,6 @@
 """Posterior predictive distributions of future counts."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,10 +9,7 @@ from conjugacy.core.arrays import Array, outer
 from conjugacy.core.counts import read_counts
 from conjugacy.core.inputs import by_label
 from conjugacy.core.types import Numbers
-from conjugacy.models.distributions.special import log_orderings, log_sequence_probability
-
-if TYPE_CHECKING:
-    from scipy.stats import rv_discrete
+from conjugacy.models.distributions.special import sum_after, sum_of_others
 
 
 def read_trials(trials: Numbers) -> int:
@@ -23,14 +18,6 @@ def read_trials(trials: Numbers) -> int:
     if count.labels is not None:
         raise ValueError("trials must be one number here: the size of the future sample.")
     return int(count.values)
-
-
-@cache
-def beta_binomial() -> "rv_discrete":
-    """The Beta-binomial distribution, made on first use because scipy.stats is slow to import."""
-    from conjugacy.models.distributions.beta_binomial import BetaBinomial
-
-    return BetaBinomial(name="betabinom")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +30,18 @@ class DirichletMultinomialCounts:
 
     def logpmf(self, counts: Numbers) -> Array:
         """The log probability of counts of shape (..., K), by label or in the fit's order."""
+        from conjugacy.models.distributions.scipy_predictives import betabinom
+
         labels = pd.RangeIndex(self.alpha.shape[-1]) if self.categories is None else self.categories
         counts = by_label(counts, {"category": labels}, "counts")
         if counts.shape[-1:] != (len(labels),):
             raise ValueError(f"Give {len(labels)} counts, one per category; got {counts.shape}.")
         whole = ((counts >= 0) & (counts == np.floor(counts))).all(axis=-1)
         possible = whole & (counts.sum(axis=-1) == self.trials)
-        logs = log_orderings(np.abs(counts)) + log_sequence_probability(self.alpha, np.abs(counts))
+        # Given the counts before it, each is Beta-binomial in the trials that are left.
+        counts = np.where(possible[..., None], counts, 0)
+        chain = counts, counts + sum_after(counts), self.alpha, sum_after(self.alpha)
+        logs = betabinom.logpmf(*(each[..., :-1] for each in chain)).sum(axis=-1)
         return np.where(possible, logs, -np.inf)
 
     def pmf(self, counts: Numbers) -> Array:
@@ -65,5 +57,6 @@ class DirichletMultinomialCounts:
         total = self.alpha.sum(axis=-1, keepdims=True)
         share = self.alpha / total
         spread = self.trials * (self.trials + total) / (1 + total)
-        of_one_trial = share[..., None] * np.eye(share.shape[-1]) - outer(share)
+        variances = share * sum_of_others(self.alpha) / total
+        of_one_trial = np.where(np.eye(share.shape[-1]), variances[..., None], -outer(share))
         return np.asarray(spread[..., None] * of_one_trial)

@@ -71,10 +71,10 @@ class GammaPoissonFit(EventPresentation["GammaPoisson"]):
         >>> float(GammaPoisson(1, 1).fit([0]).predictive(exposure=2).pmf(0).round(6))
         0.5
         """
-        from scipy.stats import nbinom
+        from conjugacy.models.distributions.scipy_predictives import nbinom
 
-        a, b = self.posterior.alpha, self.posterior.beta
-        return nbinom(a, b / (b + self.future(exposure)))
+        a, b, t = self.posterior.alpha, self.posterior.beta, self.future(exposure)
+        return nbinom(a, b / (b + t), odds=t / b)
 
     def predictive_wait(self) -> "rv_frozen":
         """The wait for the next event, P(T > t) = (1 + t/b)^−a, as a frozen SciPy Lomax.
@@ -82,7 +82,7 @@ class GammaPoissonFit(EventPresentation["GammaPoisson"]):
         >>> float(GammaPoisson(1, 1).fit(times=[3.0]).predictive_wait().sf(4))
         0.25
         """
-        from scipy.stats import lomax
+        from conjugacy.models.distributions.scipy_predictives import lomax
 
         return lomax(self.posterior.alpha, scale=self.posterior.beta)
 
