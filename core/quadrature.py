@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from conjugacy.core.arrays import Array
+from conjugacy.core.arrays import Array, Floats
 from conjugacy.core.threads import blocks
 
 # Chebyshev points include both ends, so that a jump near an end is seen. The error estimate is the
@@ -28,7 +28,7 @@ class RoughIntegrandError(ValueError):
 def integrate(
     integrand: Callable[[Array], Array],
     edges: Array,
-    relative: float = 1e-9,
+    relative: Floats = 1e-9,
     absolute: float = 1e-300,
     width: int = 1,
 ) -> Array:

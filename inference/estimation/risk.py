@@ -59,6 +59,13 @@ class Risk:
             steps = [np.maximum(4 * np.spacing(np.abs(edge)), 1e-300) for edge in (low, high)]
             return np.fmax(low + steps[0], -1e150), np.fmin(high - steps[1], 1e150)
 
+    @cached_property
+    def _tolerance(self) -> Array:
+        """Far from 0, θ rounds to visible steps, which the quadrature must not try to resolve."""
+        low, high = self.marginal.ppf(0.25), self.marginal.isf(0.25)
+        step = np.spacing(np.abs(low)) / (high - low)
+        return np.asarray(np.fmax(1e-9, 1e-3 * np.where(step < 1, step, 0)))
+
     def __call__(self, action: Array) -> Array:
         """Infinite where the tails plainly diverge, and NaN where the value is not sure."""
         extra = np.linspace(0, 1, self.panels // 2 + 2)[1:-1]
@@ -90,7 +97,8 @@ class Risk:
                 total += np.where(closed & (weight > 1e-300), weight * values, 0)
             return total.reshape(len(depth), -1)
 
-        total = integrate(integrand, depths, width=below.size).reshape(below.shape)
+        relative = np.broadcast_to(self._tolerance, below.shape).ravel()
+        total = integrate(integrand, depths, relative, width=below.size).reshape(below.shape)
         size = np.abs(total) + np.abs(integrand(_DEPTHS[:5])).mean(axis=0).reshape(below.shape)
         unsure, diverges = np.zeros(below.shape, dtype=bool), np.zeros(below.shape)
         tails = (marginal.cdf(low), marginal.ppf), (marginal.sf(high), marginal.isf)
