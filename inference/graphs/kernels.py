@@ -50,8 +50,19 @@ def operation(node: Apply) -> str:
     return type(op.scalar_op if type(op).__name__ == "Elemwise" else op).__name__
 
 
+def _is_real(node: Apply) -> bool:
+    """Any such node gets doubles: NumPy takes the logarithm of an int8 constant in float16."""
+    return bool(node.outputs[0].dtype.startswith("float"))
+
+
+def _takes_doubles(node: Apply) -> bool:
+    return any(variable.dtype == "float64" for variable in node.inputs)
+
+
 def _entrywise(function: Callable[..., Array], node: Apply) -> Kernel:
-    dtype = node.outputs[0].dtype
+    if _is_real(node) and not _takes_doubles(node):
+        function = partial(_in_doubles, function)
+    dtype = "float64" if _is_real(node) else node.outputs[0].dtype
     return lambda *inputs: [np.asarray(function(*inputs), dtype)]
 
 
@@ -62,12 +73,16 @@ def _ufunc(node: Apply) -> Kernel | None:
     if type(node.op).__name__ != "Elemwise" or len(node.outputs) > 1:
         return None
     named = getattr(node.op.scalar_op, "nfunc_spec", None)
-    if not named or all(variable.dtype != "float64" for variable in node.inputs):
+    if not named or not (_takes_doubles(node) or _is_real(node)):
         return None
     function = import_func_from_string(named[0])
     if getattr(function, "nin", 3) > 2:
         return None
     return _entrywise(function if len(node.inputs) <= 2 else partial(_folded, function), node)
+
+
+def _in_doubles(function: Callable[..., Array], *inputs: Array) -> Array:
+    return function(*(np.asarray(values, float) for values in inputs))
 
 
 def _folded(function: Callable[[Array, Array], Array], *inputs: Array) -> Array:
@@ -76,7 +91,7 @@ def _folded(function: Callable[[Array, Array], Array], *inputs: Array) -> Array:
 
 def _arithmetic(function: np.ufunc, node: Apply) -> Kernel | None:
     """In double precision throughout, even between two small integers."""
-    if node.outputs[0].dtype != "float64":
+    if not _is_real(node):
         return None
     step = partial(function, dtype=float)
     return lambda *inputs: [np.asarray(reduce(step, inputs))]

@@ -115,3 +115,9 @@ def test_right_draws_pass_for_a_mean_written_with_ifelse():
     draws = np.interp(np.random.default_rng(0).random((4, 1000)), cdf / cdf[-1], grid)
     assert assert_passes({"a": draws}, model).method == "conditional scores"
     assert cj.compare({"a": draws + 0.2}, model, false_alarm=RARE).verdict == "fail"
+
+
+def test_functions_of_small_whole_numbers_are_taken_in_double_precision():
+    two = pt.constant(np.int8(2))
+    program = Program([X], [X.sum() + 3 * pt.log(two) - pt.gammaln(two + two) + pt.sigmoid(two)])
+    assert_allclose(program(np.zeros(3))[0], np.log(8 / 6) + stats.logistic.cdf(2), rtol=1e-14)
