@@ -56,6 +56,30 @@ def test_predictions_agree(monkeypatch, covariance, predictive, width, offset):
         np.testing.assert_allclose(ours, plain, rtol=1e-10)
 
 
+def unaligned(X):
+    records = np.zeros(len(X), [("flag", "i1"), ("x", "f8", X.shape[1:])])
+    records["x"] = X
+    return records["x"]
+
+
+LAYOUTS = {
+    "read-only": lambda X: np.broadcast_to(X, X.shape),
+    "strided": lambda X: np.repeat(X, 2, axis=1)[::-1, ::-2],
+    "float32": lambda X: X.astype(np.float32),
+    "integers": lambda X: (9 * X).astype(np.int16),
+    "big-endian": lambda X: X.astype(">f8"),
+    "unaligned": unaligned,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_any_layout_in_memory_agrees(monkeypatch, layout):
+    X, y = data(5)
+    X = LAYOUTS[layout](X)
+    ours, plain = both_ways(monkeypatch, lambda: cj.GaussianClasses().fit(X, y).predict_proba(X))
+    np.testing.assert_allclose(ours, plain, rtol=1e-9)
+
+
 def test_the_loop_runs_and_leaves_bad_rows_to_be_named(monkeypatch):
     X, y = data(4)
     fit, loop, finished = cj.GaussianClasses().fit(X, y), densities.evaluate, []
