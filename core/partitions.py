@@ -37,6 +37,8 @@ def is_dask_array(data: object) -> bool:
 
 def reduce_partitions(summarise: Callable[..., Sums], *columns: object) -> Sums:
     """Sum the tuples summarise(*partition), term by term. Only the total travels back."""
+    if any(isinstance(c, dict) and any(map(is_dask, c.values())) for c in columns):
+        return summarise(*gathered(*columns))
     parts = _partitions(columns)
     # Counting the rows costs a pass over the data, so first hope that the cuts agree.
     if len({len(each) for each in parts if each}) == 1:
@@ -46,6 +48,27 @@ def reduce_partitions(summarise: Callable[..., Sums], *columns: object) -> Sums:
             pass
     leader = next(i for i, column in enumerate(columns) if is_dask(column))
     return _total(summarise, _cut_alike(parts, leader))
+
+
+def gathered(*columns: Any) -> list[Any]:
+    """The arguments with all that is Dask's brought into memory at once, so that rows stay paired.
+
+    An argument may be a dict of columns.
+    """
+    tables = [column if isinstance(column, dict) else {None: column} for column in columns]
+    lazy = {id(each): each for table in tables for each in table.values() if is_dask(each)}
+    if not lazy:
+        return list(columns)
+    import dask
+
+    parts = dask.compute(*_partitions(list(lazy.values())))
+    whole = dict(zip(lazy, map(_joined, parts), strict=True))
+    return [
+        {name: whole.get(id(each), each) for name, each in column.items()}
+        if isinstance(column, dict)
+        else whole.get(id(column), column)
+        for column in columns
+    ]
 
 
 def _partitions(columns: Sequence[object]) -> list[Partitions]:
@@ -170,4 +193,9 @@ def _rows(part: Block, start: int, stop: int) -> Block:
 def _joined(parts: list[Block]) -> Block:
     if len(parts) == 1:
         return parts[0]
-    return pd.concat(parts) if hasattr(parts[0], "iloc") else np.concatenate(parts)
+    if not hasattr(parts[0], "iloc"):
+        return np.concatenate(parts)
+    # Unlike pandas' own, this keeps a column categorical when partitions differ in categories.
+    from dask.dataframe.dispatch import concat
+
+    return concat(parts, uniform=True)

@@ -17,6 +17,7 @@ from conjugacy.core.labels import (
     is_reordering,
     positions,
 )
+from conjugacy.core.partitions import gathered
 from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import counted, listed, nearest, quoted
 
@@ -87,7 +88,8 @@ def as_pair(rows: object) -> tuple[Table, Column]:
     """The X and y of a classifier's `rows=` argument."""
     if not isinstance(rows, tuple | list) or len(rows) != 2:
         raise ValueError("The rows of a classifier are a pair: give rows=(X, y).")
-    return rows[0], rows[1]
+    X, y = gathered(*rows)
+    return X, y
 
 
 def refuse_reordering(given: pd.Index, features: pd.Index) -> NoReturn:
@@ -101,7 +103,7 @@ def refuse_reordering(given: pd.Index, features: pd.Index) -> NoReturn:
 def _as_table(table: object, one_row: bool) -> pd.DataFrame | Array:
     """A frame or a 2-D array. A flat sequence is one column, or else `one_row`."""
     if isinstance(table, Mapping):
-        return _of_columns({name: as_pandas(column) for name, column in table.items()})
+        return _of_columns({name: as_pandas(column) for name, column in gathered(table)[0].items()})
     if isinstance(table, pd.Series):
         return table.to_frame().T if one_row else table.to_frame()
     if isinstance(table, pd.DataFrame):

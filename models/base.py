@@ -19,7 +19,7 @@ from conjugacy.core.compile_cache import ensure_compile_cache
 from conjugacy.core.counts import at_least_one
 from conjugacy.core.errors import warn
 from conjugacy.core.labels import warn_of_lookalikes
-from conjugacy.core.partitions import is_dask_array
+from conjugacy.core.partitions import gathered, is_dask_array
 from conjugacy.core.types import Column, FittedRows
 from conjugacy.core.wording import counted, one_of
 from conjugacy.models.distributions.distribution import (
@@ -270,7 +270,7 @@ def row_arguments(rows: FittedRows | None) -> Sequence[Column]:
     if rows is None:
         return ()
     if isinstance(rows, tuple) and len(rows) > 0 and not np.isscalar(rows[0]):
-        return rows
+        return tuple(gathered(*rows))
     return (rows,)
 
 

@@ -17,6 +17,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from conjugacy.core.arrays import Array
 from conjugacy.core.counts import at_least_one
 from conjugacy.core.labels import encode
+from conjugacy.core.partitions import gathered
 from conjugacy.core.types import Column, Numbers, Table
 from conjugacy.core.wording import counted, listed, one_of
 from conjugacy.inference.decisions.actions import read_loss
@@ -127,6 +128,7 @@ class BayesianDiscriminant(
         one_of("predictive", self.predictive, PREDICTIVES)
         model = GaussianClasses(self.covariance, self.parameter_prior)
         first = not hasattr(self, "fit_")
+        X, y, weights = gathered(X, y, weights)
         rows, labels, sizes = self._training_rows(X, y, weights, first)
         new = model.statistics(rows, labels, sizes)
         total = new if first else self.fit_.statistics + new

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.partitions import gathered
 from conjugacy.core.types import Table
 from conjugacy.inference.estimation.intervals import require_probability
 from conjugacy.models.linear_regression import LinearRegression
@@ -51,6 +52,7 @@ class BayesianRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def partial_fit(self, X: Table, y: ArrayLike) -> Self:
         """Add a batch: the result equals one fit of all batches."""
         model, first = LinearRegression(self.prior), not hasattr(self, "fit_")
+        X, y = gathered(X, y)
         rows, outcomes = validate_data(
             self, X, y, reset=first, y_numeric=True, ensure_min_samples=2 if first else 1
         )

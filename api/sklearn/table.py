@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.labels import as_pandas
+from conjugacy.core.partitions import gathered
 from conjugacy.core.types import Column, Table
 from conjugacy.inference.decisions.actions import read_loss
 from conjugacy.models import table_classifier
@@ -63,6 +64,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Table, y: Column) -> Self:
         """Fit afresh."""
         self.__dict__.pop("fit_", None)
+        X, y = gathered(X, y)
         labels = validate_data(self, y=y)
         check_classification_targets(labels)
         fit = table_classifier.TableClassifier().fit(self._table(X, reset=True), labels)

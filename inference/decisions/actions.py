@@ -22,6 +22,7 @@ from conjugacy.core.labels import (
     positions,
     united,
 )
+from conjugacy.core.partitions import gathered
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import counted, listed, quoted
@@ -175,6 +176,7 @@ def confusion(truth: Column, actions: Column, loss: Table | None = None) -> Resu
     >>> table["count"].values.tolist(), float(table["total_cost"])
     ([[1, 1], [1, 1]], 6.0)
     """
+    truth, actions = gathered(truth, actions)
     offered, truth = None, as_pandas(truth)
     if isinstance(actions, Result) and "action" in actions:
         warn_if_reordered(actions=actions["action"], truth=truth)

@@ -10,6 +10,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.errors import UndefinedError
 from conjugacy.core.inputs import warn_if_reordered
 from conjugacy.core.labels import as_pandas, is_named, label_order, position
+from conjugacy.core.partitions import gathered
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import listed, quoted
@@ -25,7 +26,7 @@ def two_classes(
     truth: Column, probabilities: Table, positive: Label | None
 ) -> tuple[Array, Array, pd.Index, int]:
     """Which rows are positive, their (negative, positive) probabilities, and the classes."""
-    truth, given = as_pandas(truth), as_pandas(probabilities)
+    truth, given = map(as_pandas, gathered(truth, probabilities))
     if isinstance(given, Mapping):
         given = pd.DataFrame(given)
     warn_if_reordered(probabilities=given, truth=truth)

@@ -23,6 +23,7 @@ from conjugacy.core.arrays import Array, Point, diagonal, outer, read_only
 from conjugacy.core.counts import at_least_one
 from conjugacy.core.errors import UndefinedWarning, warn
 from conjugacy.core.labels import coordinate, position, positions
+from conjugacy.core.partitions import gathered
 from conjugacy.core.rows import Rows, as_pair, read_rows
 from conjugacy.core.types import Column, Label, Table
 from conjugacy.models.distributions.dirichlet import Dirichlet
@@ -233,6 +234,7 @@ class GaussianFit(GaussianPresentation):
         self, X: Table, y: Column, same_scatter: bool = True
     ) -> tuple[Rows, Array, Array]:
         """The fitted rows, their class codes, and which of them were complete."""
+        X, y = gathered(X, y)
         rows = read_rows(X, self.features)
         codes, labels = read_classes(y, len(rows.values))
         require_same_rows(bool((positions(labels, self.classes) >= 0).all()))

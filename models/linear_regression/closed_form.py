@@ -22,6 +22,7 @@ from conjugacy.core.arrays import Array, Point
 from conjugacy.core.errors import UndefinedError
 from conjugacy.core.inputs import over_rows
 from conjugacy.core.labels import position
+from conjugacy.core.partitions import gathered
 from conjugacy.core.results import announce_undefined
 from conjugacy.core.types import Column, Label, Table
 from conjugacy.models.base import fitted
@@ -308,7 +309,7 @@ class LinearRegressionFit(RegressionPresentation):
         >>> LinearRegression().fit(X, y).leave_one_out(X, y)["predicted"].round(2).tolist()
         [0.97, 3.07, 4.93, 7.03]
         """
-        design, outcomes = self._fitted_rows(X, y)
+        design, outcomes = self._fitted_rows(*gathered(X, y))
         centre, leverage = self._lines(design)
         kept = ~np.isnan(centre + outcomes)
         outcomes, leverage = outcomes[kept], leverage[kept]

@@ -6,6 +6,7 @@ import numpy as np
 
 from conjugacy.core.inputs import warn_if_reordered
 from conjugacy.core.labels import as_pandas, warn_of_lookalikes
+from conjugacy.core.partitions import gathered
 from conjugacy.core.types import Column, Table
 from conjugacy.models.base import fitted
 from conjugacy.models.gaussian_classes.statistics import refuse_oversize
@@ -36,7 +37,7 @@ class TableClassifier:
         Only rows with no label are left out. Numbers that are codes, such as postcodes, should be
         given as a categorical column. A Dask collection is gathered into memory.
         """
-        table, labels = as_pandas(X), as_pandas(y)
+        table, labels = map(as_pandas, gathered(X, y))
         warn_if_reordered(X=table, y=labels)
         frame, codes, classes, dropped = labelled_rows(table, labels)
         if not len(frame):

@@ -9,6 +9,7 @@ from scipy.special import bdtrc
 
 from conjugacy.core.arrays import Array, read_only
 from conjugacy.core.errors import warn
+from conjugacy.core.partitions import gathered
 from conjugacy.core.rows import read_frame
 from conjugacy.core.types import Column, Table
 from conjugacy.models.base import ExactFit
@@ -32,6 +33,7 @@ def labelled_rows(
     X: Table, y: Column, features: pd.Index | None = None
 ) -> tuple[pd.DataFrame, Array, pd.Index, int]:
     """The rows that have a label, their class codes, the classes, and how many rows had none."""
+    X, y = gathered(X, y)
     frame = read_frame(X, features)
     codes, classes = read_classes(y, len(frame))
     kept = codes >= 0

@@ -11,6 +11,8 @@ from examples import KINDS
 from numpy.testing import assert_allclose
 
 import conjugacy as cj
+from conjugacy.core.partitions import gathered
+from conjugacy.sklearn import BayesianDiscriminant
 
 X, Y = cj.datasets.penguins()
 
@@ -94,3 +96,41 @@ def test_arrays_that_were_shuffled_apart_are_refused_with_a_remedy_that_works():
     kept = lazy.persist()
     fit = cj.BetaBernoulli().fit(kept.y.values, kept.g.values)
     assert fit.successes.tolist() == eager.groupby("g").y.sum().tolist()
+
+
+def sorted_frame():
+    """A sort leaves tied rows in their order of arrival, which differs for each column alone."""
+    rng = np.random.default_rng(0)
+    g, key = rng.integers(2, size=1500), rng.integers(20, size=1500)
+    table = pd.DataFrame({"g": g, "x": rng.normal(3 * g), "w": rng.normal(size=1500), "key": key})
+    return table, dd.from_pandas(table, 5).sort_values("key")
+
+
+def classes(t):
+    return cj.GaussianClasses().fit(t[["x", "w"]], t.g)
+
+
+IN_MEMORY = {
+    "a table": lambda t: cj.TableClassifier().fit(t[["x"]], t.g).predict({"x": [-1, 4]}),
+    "a dict": lambda t: cj.GaussianClasses().fit({"x": t.x, "w": t.w}, t.g).means,
+    "scikit-learn": lambda t: BayesianDiscriminant().fit(t[["x"]], t.g).means_,
+    "held out": lambda t: classes(t).held_out(t[["x", "w"]], t.g).score.accuracy,
+    "left out": lambda t: (
+        cj.LinearRegression().fit(t[["g"]], t.x).leave_one_out(t[["g"]], t.x).mean()
+    ),
+    "rows": lambda t: len(cj.NormalMeans().fit(t.x, t.g).to_pymc((t.x, t.g)).observed_RVs),
+    "confusion": lambda t: cj.confusion(t.g, (t.x > 1.5).astype(int))["count"],
+    "roc": lambda t: cj.roc(t.g, 1 / (1 + np.exp(-t.x)))["auc"],
+}
+
+
+@pytest.mark.parametrize("case", IN_MEMORY)
+def test_rows_that_are_brought_into_memory_keep_their_own_values(case):
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        eager, lazy = map(IN_MEMORY[case], sorted_frame())
+    assert_allclose(lazy, eager, rtol=1e-9)
+
+
+def test_unknown_categories_stay_categories():
+    codes = dd.from_pandas(pd.Series([10, 10, 20, 30]), 2).astype("category")
+    assert gathered(codes)[0].cat.categories.tolist() == [10, 20, 30]
