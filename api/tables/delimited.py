@@ -4,9 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -114,7 +114,7 @@ def open_delimited(path: Path, wanted: Sequence[str], options: ReadOptions) -> T
     layout = find_layout(path, preview.grid, wanted, options)
     header = max(layout.start - layout.extra_headers - 1, 0)
 
-    def chunks() -> Iterator[list[pa.Array]]:
+    def chunks() -> Generator[list[pa.Array]]:
         skipped = preview.last_lines[header - 1] if header else 0
         padding = Padding(preview.grid[header:], preview.delimiter)
         with (
@@ -147,9 +147,10 @@ def open_delimited(path: Path, wanted: Sequence[str], options: ReadOptions) -> T
 
     def batches(table: Table) -> Iterator[Batch]:
         quotes = _Quotes(table, encoding, preview.delimiter, layout.start + 1)
-        with _decoding(path, encoding):
+        # Left to the garbage collector, the reader might be closed by its own thread.
+        with _decoding(path, encoding), closing(chunks()) as unread:
             try:
-                yield from data_rows(table, layout, map(quotes.checked, chunks()), options)
+                yield from data_rows(table, layout, map(quotes.checked, unread), options)
             except pa.ArrowInvalid as error:
                 if "UTF8" in str(error) or "\ufffd" in str(error):
                     raise UnicodeError from None

@@ -1,7 +1,7 @@
 """Opens a table by the format of its file."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,7 @@ def reading(
     """A table and its batches, with progress. Once all are read, its warnings follow."""
     table, is_read = open_table(file, wanted, options), False
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Generator[Batch]:
         nonlocal is_read
         for batch in table.batches():
             if len(batch.rows):
@@ -37,8 +37,11 @@ def reading(
         is_read = True
 
     try:
-        with progress(f"Reading {table.path.name}", table.size > _LONG_TABLE) as done:
-            yield table, batches()
+        with (
+            progress(f"Reading {table.path.name}", table.size > _LONG_TABLE) as done,
+            closing(batches()) as unread,
+        ):
+            yield table, unread
     except ValueError:
         # Rows that were left out may be why there are too few.
         if is_read:

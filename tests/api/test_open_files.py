@@ -1,6 +1,8 @@
 """Windows refuses to rename or delete a file that is open."""
 
+import gc
 import os
+import threading
 from pathlib import Path
 
 import psutil
@@ -52,3 +54,15 @@ def test_a_half_written_file_is_closed_before_it_is_deleted(touched, kind):
     assert "heavy" in mistake(f"predict fit.json rows.csv --out out.{kind}")
     assert touched and not any(touched)
     assert sorted(os.listdir()) == ["fit.json", "rows.csv"]
+
+
+@pytest.mark.parametrize("bad_row", ["a,maybe", "arm,won"])
+def test_a_mistake_stops_the_thread_that_reads_ahead(workdir, bad_row):
+    Path("t.csv").write_text("arm,won\n" + "a,1\nb,0\n" * 500 + f"{bad_row}\na,1\n")
+    before = set(threading.enumerate())
+    gc.disable()
+    try:
+        assert "row 1002" in mistake("rates t.csv --outcome won --by arm")
+        assert set(threading.enumerate()) <= before
+    finally:
+        gc.enable()
