@@ -72,23 +72,24 @@ def _open_parquet(path: Path) -> Table:
 
     damaged = ValueError(f"{path}: this is not a whole Parquet file. Export it again.")
     try:
-        file = pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
+        with pq.ParquetFile(path) as file:
+            stored, metadata = file.schema_arrow.names, file.metadata
     except (pa.ArrowException, OSError):
         raise damaged from None
     # pandas stores an index that has no name under this one.
-    stored = file.schema_arrow.names
     names = ["" if name.startswith("__index_level_") else name.strip() for name in stored]
 
     def batches(table: Table) -> Iterator[Batch]:
         first = 1
         try:
-            for batch in file.iter_batches(1 + _CELLS_PER_BATCH // max(len(names), 4)):
-                yield Batch(list(map(_decoded, batch.columns)), np.arange(len(batch)) + first)
-                first += len(batch)
+            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                for batch in file.iter_batches(1 + _CELLS_PER_BATCH // max(len(names), 4)):
+                    yield Batch(list(map(_decoded, batch.columns)), np.arange(len(batch)) + first)
+                    first += len(batch)
         except (pa.ArrowException, OSError):
             raise damaged from None
 
-    return Table(path, names, batches, file.metadata.num_rows)
+    return Table(path, names, batches, metadata.num_rows)
 
 
 def _decoded(column: pa.Array) -> pa.Array:
