@@ -1,10 +1,9 @@
 """A whole experiment from a table with one row per unit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import numpy as np
 import pandas as pd
 
 from conjugacy.core.display import Panel
@@ -130,7 +129,10 @@ def _identifiers(frame: pd.DataFrame, design: Design) -> list[str]:
     names = list(getattr(frame, "columns", frame))
     found = [name for name in unit_columns(names, design.columns) if names.count(name) == 1]
     if isinstance(frame, Mapping) and design.by in frame:
-        return [name for name in found if np.shape(frame[name]) == np.shape(frame[design.by])]
+        sizes = {
+            k: len(v) if isinstance(v, Sized) and not is_dask(v) else None for k, v in frame.items()
+        }
+        return [name for name in found if sizes[name] and sizes[name] == sizes[design.by]]
     return found
 
 

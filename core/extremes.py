@@ -17,10 +17,10 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.types import Label
 
 # One end may have several codes, as 97, 98 and 99. Their gap is set against the next values' steps.
-_MOST_CODES, _NEIGHBOURS = 3, 4
+_MOST_CODES, _NEIGHBOURS, _FAR_END = 5, 4, 3
 _KEPT = _MOST_CODES + _NEIGHBOURS
-_SAMPLE, _SEVERAL = 2000, 5
-_CODE = re.compile(r"-?(9+|9+[678]|7{2,}|8{2,}|9{3,}\.9+)|-9+\.9+")
+_SAMPLE, _SEVERAL, _LEAST_ROWS = 2000, 5, 6
+_CODE = re.compile(r"-?(9+|9+[678]|7{2,}|8{2,}|9{3,}\.9+)|-9+\.9+|-[78]")
 # A code stands out by less than other values must: 9 among ratings of 1 to 5 does by 1.9 steps.
 _LEAST_STEPS, _FAR_IN_STEPS = 1.8, 10
 _LEAST_ROWS_TO_DECIDE, _FAR_IN_SDS = 10, 6
@@ -150,29 +150,45 @@ def _both_ends(values: Array) -> Array:
 def _sentinels_at_start(values: list[float], counts: list[float], rows: int) -> int:
     """How many of the first values, which run inwards from one end, are sentinels."""
     for depth in range(min(_MOST_CODES, len(values) - 2), 0, -1):
-        if _stand_apart(values[:depth], counts[:depth], values[depth:], rows):
+        # A stray value or two beyond a code must not hide it.
+        start = next((i for i in range(min(depth, 3)) if counts[i] > 1 + i), 0)
+        outer, repeats, rest = values[start:depth], counts[start:depth], values[depth:]
+        if _is_minus_one(outer, repeats, rest) or _stand_apart(outer, repeats, rest, rows):
             return depth
     return 0
 
 
+def _width(rest: list[float]) -> float:
+    """Without the far end, which may have codes of its own."""
+    return abs(rest[0] - rest[-1 - _FAR_END * (len(rest) > _KEPT + _FAR_END)])
+
+
+def _is_minus_one(outer: list[float], counts: list[float], rest: list[float]) -> bool:
+    """However near to 0, it is no age, count or amount."""
+    is_usual = outer[-1] == -1 and counts[-1] >= _SEVERAL and -2 not in outer
+    return is_usual and min(rest[0], rest[-1]) >= 0 and _width(rest) > 30
+
+
 def _stand_apart(outer: list[float], counts: list[float], rest: list[float], rows: int) -> bool:
-    gap, repeats = abs(outer[-1] - rest[0]), sum(counts)
-    # The far end may have codes of its own.
-    width = abs(rest[0] - rest[-1 - _MOST_CODES * (len(rest) > _KEPT + _MOST_CODES)])
-    only_negatives = max(outer) < 0 <= min(rest[0], rest[-1])
-    if outer == [-1] and only_negatives and repeats >= _SEVERAL and width > 30:
-        return True  # however near to 0, it is no age, count or amount
-    steps = _gap_in_steps(outer[-1], rest[:_NEIGHBOURS])
-    if steps < _LEAST_STEPS:
+    if (steps := _gap_in_steps(outer[-1], rest[:_NEIGHBOURS])) < _LEAST_STEPS:
         return False
+    gap, width = abs(outer[-1] - rest[0]), _width(rest)
+    # Several negatives that each occur once are a tail, and no codes.
+    only_negatives = max(outer) < 0 <= min(rest[0], rest[-1]) and counts[1:].count(1) == 0
     if all(_is_code(value, only_negatives) for value in outer):
-        # In a tail that thins out, so many rows lie in the last step with the chance steps^−rows.
-        is_unlikely = repeats > 1 and repeats * math.log10(steps) > 3
-        matters = gap > width / 10 or (only_negatives and repeats >= _SEVERAL)
-        return gap > 3 * width or (is_unlikely and matters)
-    zero_is_usual = 0 in outer and repeats > rows / 4
+        # Two other values show no pattern to depart from, unless they are a yes and a no.
+        has_pattern = rows >= _LEAST_ROWS and (len(rest) > 2 or width == 1)
+        return has_pattern and _is_far_for_a_code(gap / width, steps, sum(counts), only_negatives)
+    zero_is_usual = 0 in outer and sum(counts) > rows / 4
     is_far = steps > _FAR_IN_STEPS and gap > width and len(rest) > _NEIGHBOURS
     return is_far and min(counts) > 1 and not zero_is_usual
+
+
+def _is_far_for_a_code(widths: float, steps: float, repeats: float, only_negatives: bool) -> bool:
+    # In a tail that thins out, so many rows lie in the last step with the chance steps^−rows.
+    is_unlikely = repeats > 1 and repeats * math.log10(steps) > 3
+    matters = widths > 0.1 or (only_negatives and repeats >= _SEVERAL)
+    return widths > 3 or (is_unlikely and matters)
 
 
 def _is_code(value: float, only_negatives: bool) -> bool:

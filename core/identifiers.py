@@ -17,6 +17,11 @@ def is_id_name(name: object) -> bool:
     return bool(_ID.fullmatch(str(name)) or _ROW_NUMBER.fullmatch(str(name)))
 
 
+def names_people(name: str) -> bool:
+    """Whether a column of this name holds users, customers, patients or the like."""
+    return bool(_UNIT.fullmatch(name))
+
+
 def unit_columns(names: Iterable[object], taken: Container[object]) -> list[str]:
     """The few columns, of those that are not `taken`, that most likely say whose a row is."""
     free = [name for name in names if isinstance(name, str) and name not in taken]

@@ -23,7 +23,7 @@ from conjugacy.core.priors import for_each_group, with_defaults
 from conjugacy.core.saving import restored_numbers, saved_numbers
 from conjugacy.core.sums import GroupSums
 from conjugacy.core.types import Column, Json, Label
-from conjugacy.core.wording import counted, joined, named, quoted
+from conjugacy.core.wording import counted, joined, named, plain, quoted
 from conjugacy.models import cautions
 from conjugacy.models.base import ConjugateFit, fitted
 from conjugacy.models.distributions.distribution import Summary, which
@@ -234,11 +234,16 @@ class GroupedFit[M: GroupedModel[Any], S: GroupSums](ConjugateFit):
     def _of_groups_aside(self, by: str) -> list[str]:
         if self.statistics.aside is None:
             return []
-        sizes = self.model.fit_type(self.model, self.statistics.aside).sizes
-        pairs = zip(self.set_aside, sizes, strict=True)
-        each = joined(f"{named(label, by)} ({counted(n, self.size_noun)})" for label, n in pairs)
+        rest = self.model.fit_type(self.model, self.statistics.aside)
+        figures = [
+            "" if np.isnan(x) else f", averaging {plain(x)}" for x in rest.observed_figures()
+        ]
+        each = joined(
+            f"{named(self.set_aside[i], by)} ({counted(rest.sizes[i], self.size_noun)}{figures[i]})"
+            for i in np.argsort(-rest.sizes, kind="stable")
+        )
         return [
-            f"Set aside, with too few data: {each}. The model needs {self.shortage()[1]}. To "
+            f"Set aside, and not compared: {each}. The model needs {self.shortage()[1]}. To "
             f"include such groups, add rows or give {self.proper_prior}."
         ]
 
@@ -271,7 +276,12 @@ class GroupedFit[M: GroupedModel[Any], S: GroupSums](ConjugateFit):
             size_noun=self.size_noun,
             count_units=self.count_units,
             notes=self.metric_notes(),
+            aside=tuple(self.set_aside),
         )
+
+    def observed_figures(self) -> Array:
+        """Each group's raw value of the metric, shape (G,), for those that have no posterior."""
+        return np.ravel(next(iter(self.maximum_likelihood().values.values())))
 
     def _by_group(self, marginal: Marginal) -> Marginal:
         """With shape (1,) where there are no groups."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.labels import position
 from conjugacy.core.results import Result
 from conjugacy.core.wording import joined, number, percent, rounded_percent
 from conjugacy.inference.decisions.choice import CLEARLY_BEST, Choice, Ranking
@@ -76,7 +75,7 @@ def _add_control(answer: Answer, groups: Standings, order: Array) -> int:
     """Set each group against any control. Returns the group that the leader is compared with."""
     if groups.question.control is None:
         return int(order[1])
-    control = position(groups.question.control, groups.metric.labels, groups.kind)
+    control = groups.metric.position(groups.question.control, groups.kind)
     panel, pairs = groups.against(control, order)
     answer.decision.append(panel)
     answer.results |= {"control": groups.labels[control], "against_control": pairs}
@@ -185,6 +184,6 @@ def _unranked(answer: Answer, groups: Standings) -> Answer:
     )
     answer.decision.append(groups.ranking(np.zeros(len(order), dtype=bool), None, None))
     if (control := groups.question.control) is not None:
-        at = position(control, groups.metric.labels, groups.kind)
+        at = groups.metric.position(control, groups.kind)
         answer.decision.append(groups.against(at, order)[0])
     return answer

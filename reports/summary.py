@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from conjugacy.core.audience import worded
 from conjugacy.core.wording import counted, named
+from conjugacy.inference.decisions.narration import leaving_out
 from conjugacy.models.base import ExactFit, Fitted
 from conjugacy.models.classification.classifier import Classifier
 from conjugacy.models.metrics.metric import Metric
@@ -12,7 +13,7 @@ from conjugacy.reports.contest import contest
 from conjugacy.reports.families import classifier
 from conjugacy.reports.overview import overview_of_fit
 from conjugacy.reports.single import single_value
-from conjugacy.reports.wording import RESERVATION, leaving_out
+from conjugacy.reports.wording import RESERVATION
 
 _NEGLIGIBLE_LOSS = 0.01
 _CAPTIONS = {

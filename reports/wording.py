@@ -1,14 +1,14 @@
 """Numbers and names for the person who must decide: in their units, with no e-notation."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.display import cell, digits_needed
-from conjugacy.core.wording import joined, percent, plain, rounded, rounded_percent
+from conjugacy.core.wording import percent, plain, rounded, rounded_percent
 from conjugacy.models.metrics.metric import Metric, Quantity
 
 # Beside the largest figure of its range or its table, one this small is not worth its zeros.
@@ -16,11 +16,6 @@ _NEGLIGIBLE = 1e-10
 
 # Many readers stop at the headline, so it must not sound surer than the cautions allow.
 RESERVATION = "But read the caution before you act."
-
-
-def leaving_out(names: Iterable[str]) -> str:
-    """To follow a headline that is not about every group."""
-    return f"That leaves out {joined(names)}, for want of data."
 
 
 def level(prob: float) -> str:

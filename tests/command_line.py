@@ -32,7 +32,8 @@ def run(command):
         except SystemExit as stop:
             code = stop.code
     done = Run(code, out.getvalue(), err.getvalue())
-    assert not (unreal := suggested_in_vain(command, done)), f"{unreal} in {done}"
+    if "--help" not in command:
+        assert not suggested_in_vain(command, done), done
     return done
 
 

@@ -64,11 +64,20 @@ def test_a_sentinel_is_found_however_many_rows_hold_it(code, rows, coded):
         lambda rng, n: rng.normal(50, 5, n) * (rng.random(n) < 0.1),
         lambda rng, n: rng.choice([5, 10, 20, 50, 100, 250, 1000], n),
         lambda rng, n: rng.choice([0, 9, 19, 49, 99], n),
+        lambda rng, n: rng.choice([9, 19, 99], n),
         lambda rng, n: rng.integers(-1, 2, n),
     ],
 )
 def test_skewed_heaped_and_mostly_zero_columns_have_no_sentinels(draw):
     assert not any(sentinels(draw(RNG(seed), n)) for seed in range(30) for n in (30, 300, 3000))
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [[999] * 200 + [1985], [-200] * 200 + [-250], [996, 997, 998, 999] * 9, [-9, -8, -7, -1] * 9],
+)
+def test_codes_do_not_hide_each_other(odd):
+    assert sentinels([*np.tile(np.arange(20, 80), 30), *odd]) == sorted(set(odd))
 
 
 @given(st.lists(st.integers(-30, 30), min_size=2, max_size=80), st.integers(1, 79))
@@ -154,7 +163,11 @@ def test_a_label_that_loses_every_row_is_named(fit):
     [
         (["Email", "Email, Phone", "Phone"], True),
         (["Email, Phone", "Phone, Email"], True),
-        (["C;Go", "Go;Rust", "C;Rust"], True),
+        (["C;Go", "Go;Rust", "C;Rust", "C"], True),
+        (["Email / Phone", "Phone", "Email"], True),
+        (['["Email","Phone"]', '["Email"]', '["Phone"]'], True),
+        (["$0-$9,999", "$10,000-$19,999", "$20,000-$49,999", "$50,000+"], False),
+        (["Seattle, Washington", "Washington, DC"], False),
         (["Yes", "Yes, often", "Yes, rarely", "No"], False),
         (["Paris, France", "Lyon, France", "Bern, Switzerland"], False),
         (["1", "1,5", "5"], False),
@@ -168,6 +181,7 @@ def test_digits_as_text_do_not_become_indicators_in_silence():
     X, y = pd.DataFrame({"age": [*"2345678?"] * 3}), RNG(0).normal(size=24)
     assert "because of '?'" in warned(lambda: cj.LinearRegression().fit(X, y))
     assert not warned(lambda: cj.LinearRegression().fit(X.astype("category"), y))
+    assert "numbers as text" in warned(lambda: cj.LinearRegression().fit("$" + X, y))
 
 
 def test_a_table_classifier_names_a_column_that_is_all_new():
@@ -205,7 +219,7 @@ def test_a_group_with_too_few_data_changes_nothing_for_the_others(model, last):
     fit = model.fit(values, groups)
     advice = cj.recommend(fit, 0.05)
     assert advice.choice == alone.choice == "b"
-    assert "'g'" in advice.message + " ".join(fit.cautions())
+    assert "'g'" in advice.message and advice.lacking == ("g",)
     assert_allclose(advice.ranking["expected_loss"][:6], alone.ranking["expected_loss"], 1e-3)
 
 
@@ -213,6 +227,9 @@ def test_a_group_that_is_set_aside_is_kept_for_later(tmp_path):
     values, groups = groups_with([7.0, 8.5, 6.0])
     fit = cj.NormalMeans().fit(values[:121], groups[:121])
     assert fit.set_aside == ["g"] and fit.groups.tolist() == list("abcdef")
+    assert "'g' (1 row, averaging 7)" in fit.cautions()[0]
+    with pytest.raises(ValueError, match="'g' was set aside"):
+        cj.contrast(fit, "g", "a")
     rows = fit.observations(values[:121], groups[:121]).observed["y"]
     assert_allclose(rows, values[:120])
     cj.save(fit, tmp_path / "fit.json")

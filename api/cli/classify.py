@@ -111,7 +111,7 @@ def _analyse(args: Namespace, earlier: GaussianClassesFit | None) -> Analysis:
             )
         if loss is not None and args.save:
             notes.append("The saved fit holds no costs: give predict the same --loss.")
-        fit = fit.with_columns(outcome=stream.names["y"])
+        fit = fit.with_columns(outcome=stream.names["y"], **stream.units)
         question = Question(loss=loss, rows=None if rows is None else (rows["X"], rows["y"]))
         advice = partial(_advice, args, fit, stream.unused)
         return Analysis(fit, question, notes, stream.cautions, advice)

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+import pandas as pd
+
 from conjugacy.cli.files import about
 from conjugacy.cli.fitting import Analysis, run_fitting
 from conjugacy.cli.options import (
@@ -205,7 +207,10 @@ def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
             tolerance, args.better, _threshold(args, unit), rows=rows, control=control
         )
         return Analysis(
-            fit.with_columns(**roles, unit=unit), question, stream.notes, stream.cautions
+            fit.with_columns(**roles, **stream.units, unit=unit),
+            question,
+            stream.notes,
+            stream.cautions,
         )
 
     return read_columns(args.file, _wanted(command, args, earlier), read_options(args), consume)
@@ -234,4 +239,4 @@ def _control(fit: Any, text: str | None) -> Any:
     metric = fit.metric()
     if metric is None or len(metric.labels) < 2:
         raise ValueError("--control needs groups to compare. Name their column with --by.")
-    return chosen_label(text, metric.labels, metric.dim)
+    return chosen_label(text, pd.Index([*metric.labels, *metric.aside]), metric.dim)

@@ -23,6 +23,7 @@ from conjugacy.reports.report import write_report
 from conjugacy.reports.summary import summarise
 from conjugacy.reports.terminal import json_facts, terminal_panels
 from conjugacy.tables.batches import plain_name
+from conjugacy.tables.units import unit_changed, unit_role
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,15 @@ def _with_earlier_columns(analysis: Analysis, earlier: Fitted, path: str) -> Ana
     """Other columns may be another metric, or just another export's names for the same."""
     now = analysis.fit.columns
     changed = [
-        f"The saved fit was made from the {'unit' if role == 'unit' else 'column'} {quoted(name)}, "
-        "where this file adds "
+        f"The saved fit was made from the column {quoted(name)}, where this file adds "
         f"{quoted(now[role]) if role in now else 'none'}. If they are different things, fit each "
         "on its own."
         for role, name in earlier.columns.items()
-        if plain_name(now.get(role, "")) != plain_name(name)
+        if not role.startswith("unit") and plain_name(now.get(role, "")) != plain_name(name)
     ]
+    for role in [role for role in earlier.columns if role.startswith(unit_role(""))]:
+        column = role.removeprefix(unit_role(""))
+        changed += filter(None, [unit_changed(column, earlier.columns, now.get(role, ""))])
     for caution in changed:
         warn(f"{path}: {caution}")
     fit = analysis.fit.with_columns(**earlier.columns)

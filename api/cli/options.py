@@ -177,7 +177,7 @@ def add_reading(sub: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="WORD",
-        help="one more word or number that means no value",
+        help="one more word or number that means no value; as COL=WORD, in that column only",
     )
     group.add_argument(
         "--all-rows",

@@ -82,6 +82,15 @@ class Table:
             )
         return found[0]
 
+    def missing_in(self, column: int, options: ReadOptions) -> list[str]:
+        """The user's words for no value there: those for all columns, and its own, as COL=WORD."""
+        found = []
+        for text in options.missing:
+            name, is_pair, word = text.rpartition("=")
+            meant = matches(name, self.names) if is_pair and name else []
+            found += [word] * (column in meant) if meant else [text]
+        return found
+
     def place(self, row: int | None, column: int | None) -> str:
         """Such as "row 3, column 'mass'"."""
         parts = [] if row is None else [f"row {row}"]

@@ -60,22 +60,23 @@ class Missing:
     """The cells that mean no value: the `usual` words, and the user's `own` words and numbers."""
 
     def __init__(self, usual: Iterable[str], own: Iterable[str]) -> None:
-        self._own = [word.strip().lower() for word in own]
-        self.words = [*usual, *self._own]
+        self.own = [word.strip().lower() for word in own]
+        self.words = [*usual, *self.own]
 
     def numbers(self, mark: str = ".") -> list[float]:
         """Those of the user's, as a file with this decimal mark would write them, or the other."""
-        return [value for word in self._own if (value := _number(word, mark)) is not None]
+        return [value for word in self.own if (value := _number(word, mark)) is not None]
 
     def __contains__(self, cell: str) -> bool:
         """A number matches by value, so -200 is also -200.0."""
         text = cell.strip().lower()
-        return text in self.words or (bool(self._own) and _number(text, ".") in self.numbers())
+        return text in self.words or (bool(self.own) and _number(text, ".") in self.numbers())
 
 
 def number_pattern(mark: str) -> str:
     """A number with this decimal mark, and any thousands separator."""
     grouped = rf"[1-9]\d{{0,2}}([{OTHER_MARK[mark]}{SPACERS}]\d{{3}})+"
+    grouped += r"|[1-9]\d?(,\d\d)+,\d{3}" if mark == "." else ""  # as in India
     return rf"^[-+]?((\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
 
 

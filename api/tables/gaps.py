@@ -20,28 +20,36 @@ class Gaps:
     """Counts the gaps of each column, and the rows that each label keeps and loses."""
 
     def __init__(self) -> None:
-        self.first = ""
+        self.first, self._stood_for = "", 0.0
         self._by_column: Counter[str] = Counter()
         self._by_label: dict[str, tuple[pd.Index, Array]] = {}
 
-    def among(self, rows: Array, columns: Mapping[str, Cells]) -> Array | None:
-        """The mask of a batch's incomplete rows, if there are any."""
+    def among(self, rows: Array, columns: Mapping[str, Cells], times: Array | None) -> Array | None:
+        """The mask of a batch's incomplete rows, if there are any. Each stands for `times` rows."""
         missing = {name: mask for name, cell in columns.items() if (mask := pd.isna(cell)).any()}
         gaps = np.logical_or.reduce(list(missing.values())) if missing else None
         self._by_column.update({name: int(mask.sum()) for name, mask in missing.items()})
         if gaps is not None and not self.first:
             name = next(name for name, mask in missing.items() if mask[gaps.argmax()])
             self.first = f"row {rows[gaps.argmax()]}, column {quoted(name)}"
+        if gaps is not None and times is not None:
+            self._stood_for += times[gaps].sum()
         for name, cells in columns.items():
             if isinstance(cells, pd.Categorical):
-                self._count(name, cells, gaps)
+                self._count(name, cells, gaps, times)
         return gaps
 
-    def _count(self, name: str, cells: pd.Categorical, gaps: Array | None) -> None:
+    def _count(
+        self, name: str, cells: pd.Categorical, gaps: Array | None, times: Array | None
+    ) -> None:
         """All rows and the lost ones, of shape (2, labels). Each batch knows the earlier labels."""
-        labels, lost = cells.categories, cells.codes[:0] if gaps is None else cells.codes[gaps]
-        both = (codes.astype(np.intp) + 1 for codes in (cells.codes, lost))
-        counts = np.stack([np.bincount(codes, minlength=len(labels) + 1)[1:] for codes in both])
+        labels, codes = cells.categories, cells.codes.astype(np.intp) + 1
+        counts = np.zeros((2, len(labels)))
+        counts[0] = np.bincount(codes, times, len(labels) + 1)[1:]
+        if gaps is not None:
+            counts[1] = np.bincount(
+                codes, gaps if times is None else gaps * times, len(labels) + 1
+            )[1:]
         if name in self._by_label:
             earlier, before = self._by_label[name]
             counts[:, labels.get_indexer(earlier)] += before
@@ -49,8 +57,9 @@ class Gaps:
 
     def left_out(self, rows: int) -> str:
         """That so many incomplete rows were left out, and any label that went with them."""
+        in_all = f", standing for {self._stood_for:,.0f}" if self._stood_for else ""
         return (
-            f"left out {counted(rows, 'row')} with a missing value, first at {self.first}."
+            f"left out {counted(rows, 'row')} with a missing value{in_all}, first at {self.first}."
             f"{self._lost_labels()}{self.worst}"
         )
 

@@ -25,7 +25,7 @@ from conjugacy.tables.units import ACCOUNTING_ZERO, WITH_WORD, go_together, is_c
 
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 # At most one mark has other than three digits after it, which rules out dates such as 01.02.2030.
-_DIGITS = rf"(\d[\d{SPACERS}]*([.,]\d{{3}})*([.,]\d*)?|[.,]\d+)"
+_DIGITS = rf"(\d\d?(,\d\d)+,\d{{3}}(\.\d*)?|\d[\d{SPACERS}]*([.,]\d{{3}})*([.,]\d*)?|[.,]\d+)"
 _LOOKS_NUMERIC = (
     rf"^[-+−( ]*({CURRENCY})?[-+−(\pZ]*{_DIGITS}([eE][-+]?\d+)?[-)%{SPACERS}]*({CURRENCY})?\)?$"
     rf"|{ACCOUNTING_ZERO}"
@@ -97,7 +97,10 @@ class NumberReader:
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self._table, self._mark = table, options.decimal or table.decimal
-        self._missing, self._has_own = Missing(NO_VALUE, options.missing), bool(options.missing)
+        self._missing = [
+            Missing(NO_VALUE, table.missing_in(j, options)) for j in range(len(table.names))
+        ]
+        self._any_missing = list({word for each in self._missing for word in each.words})
         self._units: dict[int, tuple[str, ...]] = {}
 
     def copy(self) -> "NumberReader":
@@ -117,7 +120,7 @@ class NumberReader:
     def _share(self, column: pa.Array, pattern: str) -> float:
         if column.type != pa.string():
             return 0.0
-        share = pc.mean(pc.match_substring_regex(tidy_text(column, self._missing.words), pattern))
+        share = pc.mean(pc.match_substring_regex(tidy_text(column, self._any_missing), pattern))
         return float(share.as_py()) if share.is_valid else np.nan
 
     def read(self, batch: Batch, columns: Sequence[int], counts: Sequence[int] = ()) -> Array:
@@ -154,7 +157,8 @@ class NumberReader:
         if column.type != pa.string():
             return column
         self._caution_of_dashes(batch, j)
-        found = measured(tidy_text(column, self._missing.words) if self._has_own else column)
+        missing = self._missing[j]
+        found = measured(tidy_text(column, missing.words) if missing.own else column)
         for unit in found.found:
             seen = self._units.get(j, ())
             if unit not in seen and (row := found.first_with(unit)) >= 0:
@@ -206,7 +210,7 @@ class NumberReader:
 
     def _column(self, batch: Batch, j: int, column: pa.Array) -> Array:
         values = self._floats(batch, j, column).to_numpy(zero_copy_only=False)
-        if not (codes := self._missing.numbers(self._mark or ".")):
+        if not (codes := self._missing[j].numbers(self._mark or ".")):
             return np.asarray(values)
         # At the file's precision, since a float32 holds −999.9 only roughly.
         precision = column.type.to_pandas_dtype() if pa.types.is_floating(column.type) else float
@@ -229,7 +233,7 @@ class NumberReader:
 
     def _parsed(self, batch: Batch, j: int, column: pa.Array, mark: str) -> pa.Array:
         """Cells as floats, by way of their text under this decimal mark."""
-        text = pc.replace_substring(tidy_text(column, self._missing.words), "−", "-")
+        text = pc.replace_substring(tidy_text(column, self._missing[j].words), "−", "-")
         if b"(" in raw_text(text) or pc.ends_with(text, "-").true_count:
             # Accounts write a negative as (20.3) or 20.3-.
             text = pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")

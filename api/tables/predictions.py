@@ -20,6 +20,7 @@ from conjugacy.inference.decisions.actions import least_loss
 from conjugacy.models.classification.classifier import Classifier
 from conjugacy.tables.batches import Batch, ReadOptions, Table
 from conjugacy.tables.numbers import NumberReader
+from conjugacy.tables.units import unit_changed
 from conjugacy.tables.words import LabelReader
 
 _FORMULA = r"^[\s]*[=+\-@＝＋－＠]|^[\t\r]"
@@ -55,6 +56,9 @@ def classified(
     for whole in batches:
         # The whole batch first, since any row may be the one that shows the decimal mark.
         block = reader.read(whole, numeric) if numeric else np.empty((len(whole.rows), 0))
+        for j in numeric:
+            if changed := unit_changed(table.names[j], fit.columns, reader.unit(j)):
+                table.caution(changed)
         pieces = np.arange(len(block)) // max(1, _MOST_PROBABILITIES // len(fit.classes))
         for piece in range(pieces.max(initial=-1) + 1):
             batch = whole.where(pieces == piece) if pieces[-1] else whole

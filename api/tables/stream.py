@@ -20,7 +20,7 @@ from conjugacy.tables.formats import reading
 from conjugacy.tables.gaps import Cells, Gaps
 from conjugacy.tables.numbers import NumberReader, is_number_type
 from conjugacy.tables.totals import Totals
-from conjugacy.tables.units import is_currency
+from conjugacy.tables.units import is_currency, unit_role
 from conjugacy.tables.words import (
     JoinedLabels,
     LabelReader,
@@ -201,6 +201,12 @@ class Stream:
         """What stands beside the numbers of a column, unless that is a currency or nothing."""
         return self._unit(self._columns[key][0]) or None
 
+    @property
+    def units(self) -> dict[str, str]:
+        """For `Fitted.with_columns`: each unit that cells had, which later files should share."""
+        found = {unit_role(self._table.names[j]): self._numbers.unit(j) for j in self._numeric}
+        return {role: unit for role, unit in found.items() if unit}
+
     def _unit(self, j: int) -> str:
         return "" if is_currency(unit := self._numbers.unit(j)) else unit
 
@@ -247,7 +253,12 @@ class Stream:
                 parsed[key] = pd.Series(by_name[name], index, name=name, copy=False)
         for name, j in self._identifiers.items():
             parsed[name] = pd.Series(pd.arrays.ArrowExtensionArray(batch.columns[j]), index)
-        return parsed, self._gaps.among(batch.rows, by_name)
+        return parsed, self._gaps.among(batch.rows, by_name, self._times(parsed))
+
+    def _times(self, parsed: Rows) -> Array | None:
+        """In a frequency table, how many rows each stands for."""
+        is_counted = "count" in self._wanted and self._wanted["count"].holds == "count"
+        return parsed["count"].fillna(0).to_numpy() if is_counted else None
 
     def _numbers_and_levels(self, batch: Batch) -> dict[int, Cells]:
         """The numeric columns and the features of text, by position."""

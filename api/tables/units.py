@@ -1,11 +1,13 @@
 """The unit that a column's cells carry beside their numbers, as in US$5, 4.1% or 39 mm."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from conjugacy.core.wording import quoted
 from conjugacy.tables.cells import CURRENCY, first_true, raw_text
 
 _SPACE, _DASH, _WORD = r"[\s\pZ]*", "[-–—]", r"[\pL°][\pL°/²³.]{0,7}"
@@ -63,3 +65,19 @@ def is_currency(unit: str) -> bool:
 def go_together(first: str, second: str) -> bool:
     """A currency's sign often stands in some rows only. With 5k beside 800, that would be wrong."""
     return first == second or ("" in (first, second) and is_currency(first + second))
+
+
+def unit_role(column: object) -> str:
+    """The key under which a fit's `columns` keep the unit of one of them."""
+    return f"unit of {column}"
+
+
+def unit_changed(column: object, fitted: Mapping[str, str], unit: str) -> str | None:
+    """A caution, if a file's cells have another unit than those of a fit had."""
+    before = fitted.get(unit_role(column), "")
+    if not before or go_together(before, unit):
+        return None
+    return (
+        f"The saved fit has {quoted(column)} in {quoted(before)}, where this file has "
+        f"{quoted(unit) if unit else 'no unit'}. Nothing is converted: give both one unit."
+    )

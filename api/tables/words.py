@@ -17,7 +17,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.types import Label
 from conjugacy.core.wording import listed, nearest, quoted
 from conjugacy.tables.batches import Batch, ReadOptions, Table
-from conjugacy.tables.cells import NO_VALUE, SPREADSHEET_ERRORS, Missing
+from conjugacy.tables.cells import NO_VALUE, SPREADSHEET_ERRORS, Missing, is_figure
 
 _OUTCOMES = dict.fromkeys(("1", "true", "yes", "y", "t"), 1) | dict.fromkeys(
     ("0", "false", "no", "n", "f"), 0
@@ -125,7 +125,8 @@ class LabelReader:
     ) -> None:
         self._table, self.column, self._plural, self._most = table, column, plural, most
         self._known, self._numbered = known, numbered and known is None
-        self._missing = Missing(("", *SPREADSHEET_ERRORS), options.missing)
+        self._missing = Missing(("", *SPREADSHEET_ERRORS), table.missing_in(column, options))
+        self._for_all = Missing((), options.missing)
         self._codes: dict[str, int] = {}
         self._labels: list[Label] = []
         self._spellings: dict[str, dict[str, None]] = defaultdict(dict)
@@ -156,6 +157,11 @@ class LabelReader:
             return self._seen[text]
         label = _as_label(text)
         if label in self._missing:
+            if is_figure(label) and label in self._for_all:
+                self._caution(
+                    f"the label {label} counts as no value too, since --missing holds for every "
+                    f"column. To keep it, name the column that is meant: --missing COL={label}."
+                )
             return -1
         self._spellings[_likeness(label)][normalize("NFC", text)] = None
         code = self._seen[text] = self._codes.setdefault(label, len(self._codes))
@@ -263,7 +269,7 @@ class OutcomeReader:
     ) -> None:
         self._table, self._column = table, column
         self._success = None if success is None else _as_word(success)
-        self._missing = Missing(NO_VALUE, options.missing)
+        self._missing = Missing(NO_VALUE, table.missing_in(column, options))
         self._failures: dict[str, None] = {}
         self._succeeded = False
 

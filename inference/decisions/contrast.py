@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from conjugacy.core.labels import position
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Label, Names
 from conjugacy.core.wording import percent, quoted
@@ -15,7 +14,7 @@ from conjugacy.models.metrics.pair import Pair
 def pair_of(fit: Groups, first: Label, second: Label) -> Pair:
     """Two groups or categories of a fit, by label."""
     metric = contenders(fit)
-    i, j = (position(label, metric.labels, metric.dim) for label in (first, second))
+    i, j = (metric.position(label, metric.dim) for label in (first, second))
     if i == j:
         raise ValueError(f"Both are {quoted(first)}. Name two different ones.")
     return metric.pair(i, j)

@@ -1,6 +1,7 @@
 """A `Choice` in words, for `recommend`, for a report's first screen and for an experiment's."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,11 @@ def relative_loss(log_loss: float) -> str:
     if log_loss < 0.1:
         return rounded_percent(log_loss, 2)
     return f"a factor of {rounded(math.exp(min(log_loss, 700)))}"
+
+
+def leaving_out(names: Iterable[str]) -> str:
+    """To follow a headline that is not about every group."""
+    return f"That leaves out {joined(names)}, which cannot be judged."
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,8 @@ class Narrator:
             sentences.append(f"It is one of {ties:,} that are exactly level.")
         if self.choice.ranking.lacking.any():
             sentences.append(self._lack)
+        if self.metric.aside:
+            sentences.append(leaving_out(named(label, self.kind) for label in self.metric.aside))
         if loss_error is not None and not abs(self._loss - self.choice.tolerance) > 2 * loss_error:
             sentences.append(
                 "That loss is within Monte Carlo error of the tolerance: take more draws."

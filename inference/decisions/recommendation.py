@@ -101,7 +101,7 @@ def recommend(
         figures,
         outcome.decision,
         tuple(labels[i] for i in outcome.acceptable) if outcome.decision == "either" else (),
-        tuple(labels[i] for i in np.flatnonzero(outcome.ranking.lacking)),
+        (*(labels[i] for i in np.flatnonzero(outcome.ranking.lacking)), *metric.aside),
         outcome.tolerance,
         outcome,
     )

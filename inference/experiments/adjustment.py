@@ -34,8 +34,9 @@ from conjugacy.models.metrics.independent import IndependentMetric
 BEFORE, UNKNOWN = "before", "unknown"
 # Chance puts the arms' x this far apart once in a thousand experiments.
 _IMBALANCE, _RAW_DIFFERENCE = 0.001, 0.01
+_UNLIKE_VARIANCES, _MOST_SHIFT = 4, 4
 
-type Obstacle = Literal["blanks", "imbalance", "no slope"]
+type Obstacle = Literal["blanks", "imbalance", "no slope", "outliers"]
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,26 @@ class Adjustment:
             return "blanks"
         if self.is_imbalanced and (self._extrapolates or not self._raw_arms_differ):
             return "imbalance"
-        return None if self._fits else "no slope"
+        if not self._fits:
+            return "no slope"
+        return "outliers" if self._shifts_too_far and not self.is_imbalanced else None
 
     @property
     def _extrapolates(self) -> bool:
+        """Whether some arm would be read where it has no rows, or has quite another spread of x."""
         lowest, highest = (self._of_known(end)[:, 0] for end in ("lowest", "highest"))
-        return not ((lowest <= self.pooled["mean"]) & (self.pooled["mean"] <= highest)).all()
+        is_within = (lowest <= self.pooled["mean"]) & (self.pooled["mean"] <= highest)
+        variances = self._of_known("scatter") / self.known
+        return bool(not is_within.all() or variances.max() > _UNLIKE_VARIANCES * variances.min())
+
+    @property
+    def _shifts_too_far(self) -> bool:
+        """An adjustment removes chance error, so it moves a difference by no more than that can be.
+
+        A few wild x in one arm do more: they move the mean at which the other arms are read.
+        """
+        shifts, sds = self._adjusted.centres - self.raw.centres, self.raw.spreads
+        return bool((abs(shifts - shifts[0]) > _MOST_SHIFT * np.hypot(sds, sds[0])).any())
 
     @property
     def _raw_arms_differ(self) -> bool:
@@ -135,16 +150,19 @@ class Adjustment:
             None if self.obstacle else dict(zip(self.raw.labels.tolist(), self._fits, strict=True))
         )
 
-    @cached_property
+    @property
     def metric(self) -> IndependentMetric:
-        """The metric to decide by.
+        """The one to decide by."""
+        return self.raw if self.obstacle else self._adjusted
+
+    @cached_property
+    def _adjusted(self) -> IndependentMetric:
+        """Each arm's line at the mean of all units.
 
         The point at which the arms are read is itself estimated. With slopes b that differ, that
         adds (b₁ − b₀)² var(x) / n to the variance of a difference (Imbens and Rubin 2015, ch. 7).
         The share of blanks is a second such column.
         """
-        if self.obstacle:
-            return self.raw
         mean, sizes = self.pooled["mean"][0], self.known + self.blank
         # An arm with no blanks says nothing of such units, so then each keeps its own share.
         is_shared = self.blank.all()

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from conjugacy.core.identifiers import names_people
 from conjugacy.core.labels import coordinate, position, positions
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Label
@@ -18,7 +19,7 @@ from conjugacy.inference.experiments.assignments import Crossing
 from conjugacy.inference.experiments.design import Design, in_units
 from conjugacy.inference.experiments.measures import Measure, decide_between, measure
 from conjugacy.inference.experiments.segments import by_segment
-from conjugacy.inference.experiments.split import Split, check_split, misspelled
+from conjugacy.inference.experiments.split import Split, are_slight, check_split, misspelled
 from conjugacy.inference.experiments.tally import Tally
 from conjugacy.models.base import ExactFit
 
@@ -53,12 +54,13 @@ class Analysis:
     def strays(self) -> pd.Index:
         """The labels with so few rows that they seem mistyped, and that the user did not name."""
         labels, split = self.units.index, self.design.split
-        if isinstance(split, Mapping | pd.Series):
-            is_named = positions(labels, pd.Index(list(split.keys()))) >= 0
-        else:
-            is_named = np.full(len(labels), split is not None and np.size(split) == len(labels))
         sizes = self.units.to_numpy()
-        return labels[1:][((strays(sizes) | misspelled(labels, sizes)) & ~is_named)[1:]]
+        odd = strays(sizes) | misspelled(labels, sizes)
+        if isinstance(split, Mapping | pd.Series):
+            odd = (odd | are_slight(sizes)) & (positions(labels, pd.Index(list(split.keys()))) < 0)
+        elif split is not None and np.size(split) == len(labels):
+            return labels[:0]
+        return labels[1:][odd[1:]]
 
     @cached_property
     def valueless(self) -> dict[str, pd.Index]:
@@ -66,24 +68,25 @@ class Analysis:
         labels, metrics = self.units.index.drop(self.strays), self.tally.metrics
         return {k: labels[positions(labels, metrics[k].arms_with_values) < 0] for k in metrics}
 
-    def can_compare(self, metric: str) -> bool:
-        """Whether the control and some other arm have values."""
-        left = self.units.index.drop(self.strays).drop(self.valueless[metric])
-        return len(left) > 1 and left[0] == self.units.index[0]
-
     @cached_property
-    def arms(self) -> pd.Index:
-        """The labels of the arms that have values of every metric, the control's first."""
-        arms, primary = self.units.index.drop(self.strays), self.design.metrics[0]
+    def comparable(self) -> dict[str, pd.Index]:
+        """The metrics that leave the control and another arm, in turn, and the arms then left."""
+        arms, found = self.units.index.drop(self.strays), {}
         for name in self.design.metrics:
-            if name == primary or self.can_compare(name):
-                arms = arms.drop(self.valueless[name], errors="ignore")
-                if len(arms) < 2 or not self.can_compare(name):
-                    raise ValueError(
-                        f"The metric {quoted(name)}: There are no values for "
-                        f"{listed(self.valueless[name])}. Leave the metric out."
-                    )
-        return arms
+            left = arms.drop(self.valueless[name], errors="ignore")
+            if len(left) > 1 and left[0] == arms[0]:
+                arms = found[name] = left
+            elif not found:
+                raise ValueError(
+                    f"The metric {quoted(name)}: There are no values for "
+                    f"{listed(self.valueless[name])}. Leave the metric out."
+                )
+        return found
+
+    @property
+    def arms(self) -> pd.Index:
+        """The labels of the arms that have values of all those metrics, the control's first."""
+        return list(self.comparable.values())[-1]
 
     @cached_property
     def split(self) -> Split:
@@ -99,13 +102,15 @@ class Analysis:
     @cached_property
     def crossings(self) -> dict[str, Crossing]:
         """For each column of IDs, the units that are in several arms."""
-        found = {name: ids.crossing(self.arms) for name, ids in self.tally.assignments.items()}
+        found = {
+            k: ids.crossing(self.arms, names_people(k)) for k, ids in self.tally.assignments.items()
+        }
         return {name: crossing for name, crossing in found.items() if crossing}
 
     @cached_property
     def measures(self) -> list[Measure]:
         """The first metric, and the guards that can be judged."""
-        arms, names = self.arms, filter(self.can_compare, self.design.metrics)
+        arms, names = self.arms, self.comparable
         primary, *guards = (measure(name, self.tally, self.design, arms) for name in names)
         if primary is None:
             raise ValueError(

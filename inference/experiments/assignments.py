@@ -6,12 +6,16 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from conjugacy.core.types import Label
 
 MOST_ROWS = 2_000_000
 # An ID names units if it hardly repeats, or if its rows mostly stay in one arm. A shop's does not.
 _HARDLY_REPEATS, _MOSTLY_STAYS = 0.4, 0.25
+# Nobody asked for the column, so one of lists, bytes or mixed types is passed over.
+_PLAIN = ("string", "integer", "floating", "categorical")
+_NO_ID = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-")
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,10 @@ class Assignments:
 
     @classmethod
     def of(cls, ids: pd.Series, arms: pd.Categorical) -> Self:
-        given = ids.notna().to_numpy()
-        if pd.api.types.is_string_dtype(ids.dtype):
-            ids = ids.astype(str) if ids.dtype == object else ids
-            given = given & (ids != "").to_numpy(bool, na_value=False)
-        each = enumerate(arms.categories.tolist())
-        cells = ids.array
+        given = ids.notna().to_numpy() & (infer_dtype(ids) in _PLAIN)
+        if given.any() and not is_numeric_dtype(ids):
+            given = given & ~ids.isin(_NO_ID).to_numpy(bool)
+        each, cells = enumerate(arms.categories.tolist()), ids.array
         return cls(
             [(arm, pd.Series(cells[given & (arms.codes == i)])) for i, arm in each]
         ).bounded()
@@ -69,10 +71,10 @@ class Assignments:
             parts.append((arm, pd.Series(ids.array[hashes < 2**64 >> halvings])))
         return type(self)(parts, halvings)
 
-    def crossing(self, arms: pd.Index) -> Crossing | None:
+    def crossing(self, arms: pd.Index, surely_units: bool) -> Crossing | None:
         """The IDs that are in several of these arms, if any are and the column names units."""
         by_arm = [pd.concat([ids for own, ids in self.parts if own == arm]) for arm in arms]
-        if (everyone := pd.concat(by_arm)).is_unique:
+        if (everyone := pd.concat(by_arm)).empty or everyone.is_unique:
             return None
         once_an_arm = pd.concat([ids.drop_duplicates() for ids in by_arm])
         crossed = once_an_arm[once_an_arm.duplicated()].drop_duplicates()
@@ -80,7 +82,7 @@ class Assignments:
         are_units = (
             total >= _HARDLY_REPEATS * len(everyone) or len(crossed) < _MOSTLY_STAYS * repeated
         )
-        if not (len(crossed) and are_units):
+        if not (len(crossed) and (surely_units or are_units)):
             return None
         counts = (int(n) << self.halvings for n in (len(crossed), total))
         return Crossing(next(counts), next(counts), crossed.head(4).tolist(), not self.halvings)

@@ -32,6 +32,8 @@ from conjugacy.models.grouped import GroupedModel
 from conjugacy.models.metrics.independent import IndependentMetric
 from conjugacy.models.metrics.metric import Figures
 
+_LEAST_ALIKE = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Measure:
@@ -132,11 +134,16 @@ def _in_order(fit: ExactFit, arms: pd.Index) -> IndependentMetric:
 
 
 def plain_metric(counts: MetricTally, kind: KindName, arms: pd.Index) -> IndependentMetric | None:
-    """A column's metric under its family's default prior, or None if an arm has too few values."""
+    """A column's metric with no adjustment, or None if an arm has too few values."""
     if (positions(arms, counts.arms_with_values) < 0).any():
         return None
-    fit = _proper_fit(KINDS[kind].model, _of_arms(counts, kind, arms))
-    return None if fit is None else _in_order(fit, arms)
+    seen, of_kind = _of_arms(counts, kind, arms), KINDS[kind]
+    if (fit := _proper_fit(of_kind.model, seen)) is not None:
+        return _in_order(fit, arms)
+    # Many rows that are all alike, as after a broken checkout, are no lack of data.
+    fit = _proper_fit(of_kind.stand_in(seen), seen)
+    is_enough = _of_arms(counts, "mean", arms)["count"].min() >= _LEAST_ALIKE
+    return _in_order(fit, arms) if fit is not None and is_enough else None
 
 
 def kind_of(name: str, tally: Tally, design: Design) -> KindName:

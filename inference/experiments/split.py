@@ -18,7 +18,7 @@ from conjugacy.core.wording import listed
 
 # A sound experiment is doubted once in a hundred times.
 _LEVEL = 0.01
-_MISSPELLED_SHARE = 0.01
+_SLIGHT_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +59,15 @@ def check_split(
     return Split(arms, units, shares, float(p_value))
 
 
+def are_slight(sizes: Array) -> Array:
+    """A mask of the labels that have next to none of the rows."""
+    return np.asarray(sizes <= _SLIGHT_SHARE * np.sort(sizes)[-2])
+
+
 def misspelled(labels: pd.Index, sizes: Array) -> Array:
-    """A mask of the labels that resemble a larger arm's, and have next to none of the rows."""
+    """A mask of the slight labels that resemble a larger arm's."""
     texts = np.array([str(label).casefold() for label in labels])
-    is_small = sizes <= _MISSPELLED_SHARE * np.sort(sizes)[-2]
+    is_small = are_slight(sizes)
     resembles = [bool(get_close_matches(text, texts[~is_small].tolist())) for text in texts]
     return np.asarray(is_small & resembles)
 

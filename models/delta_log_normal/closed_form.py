@@ -45,6 +45,9 @@ class DeltaLogNormalFit(AmountPresentation["DeltaLogNormal"]):
     def sizes(self) -> Array:
         return shaped(self.statistics.rows, self.groups)
 
+    def observed_figures(self) -> Array:
+        return self.statistics.average
+
     @cached_property
     def share(self) -> BetaBernoulliFit:
         """The fit of being positive."""
@@ -121,6 +124,7 @@ class DeltaLogNormalFit(AmountPresentation["DeltaLogNormal"]):
             observed=self.statistics.average,
             sizes=self.statistics.rows,
             notes=self.metric_notes(),
+            aside=tuple(self.set_aside),
             resolution=RESOLUTION,
         )
 

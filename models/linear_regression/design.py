@@ -15,6 +15,7 @@ from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import counted, listed, nearest, quoted
 
 MOST_LEVELS = 1000
+_FIGURE = r"\W{0,3}\d[\d., ]*[%$€£]?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,13 +198,16 @@ def _first_reading(column: pd.Series) -> tuple[Array, pd.Index | None]:
     if kind != "string":
         return _numbers(column), None
     codes, levels = encode(column, f"levels of {quoted(column.name)}")
+    if not len(levels):
+        return codes, levels
     numeric = pd.to_numeric(levels, errors="coerce").notna()
-    if numeric.sum() > 2 and numeric.mean() > 0.5:
+    figures = numeric | levels.str.fullmatch(_FIGURE)
+    if figures.sum() > 2 and figures.mean() > 0.5:
         odd = "" if numeric.all() else f", because of {listed(levels[~numeric], 3)}"
         problem = f"Column {quoted(column.name)} holds numbers as text{odd}"
         remedy = (
-            "Convert it with pd.to_numeric(column, errors='coerce') or, for an indicator of each "
-            "value, with astype('category')."
+            "Convert it with pd.to_numeric, once it has only digits and points, or, for an "
+            "indicator of each value, with astype('category')."
         )
         if len(levels) > 20 and numeric.mean() > 0.8:
             raise ValueError(f"{problem}. {remedy}")

@@ -10,7 +10,9 @@ import pandas as pd
 
 from conjugacy.core.arrays import Array, Floats
 from conjugacy.core.display import Displayed, Panel
-from conjugacy.core.wording import percent, plain
+from conjugacy.core.labels import position
+from conjugacy.core.types import Label
+from conjugacy.core.wording import percent, plain, quoted
 from conjugacy.models.distributions.marginals import Marginal
 from conjugacy.models.metrics.pair import Pair
 
@@ -75,7 +77,7 @@ class Metric(Displayed, ABC):
     the logarithm, where 0.01 is about 1%. `prior` describes the fit's prior. `variable` is the
     parameter that this is, if it is one. A probability under `resolution` is 0. `signed_sd` is the
     sd of one row, and is given only if the rows lie on both sides of 0. `rows` counts each
-    group's rows, where `sizes` are an exposure.
+    group's rows, where `sizes` are an exposure. The groups `aside` are those that the fit left out.
     """
 
     quantity: Quantity
@@ -94,6 +96,7 @@ class Metric(Displayed, ABC):
     resolution: float = 1e-290
     signed_sd: float | None = None
     rows: Array | None = None
+    aside: tuple[Label, ...] = ()
 
     is_choice: ClassVar[bool] = True
     """Whether one of the groups is there to be chosen, as an arm is and an answer is not."""
@@ -116,6 +119,15 @@ class Metric(Displayed, ABC):
         """Each group's posterior sd, or what stands for it where the tails are heavy."""
         low, high = self.marginal.ppf(np.array([[0.158655], [0.841345]]))
         return np.asarray((high - low) / 2)
+
+    def position(self, label: Label, kind: str) -> int:
+        """Where a group stands. `kind` is the reader's word for a group."""
+        if label in self.aside:
+            raise ValueError(
+                f"The {kind} {quoted(label)} was set aside, as the model cannot be fitted to its "
+                "rows alone. Add rows, or give a prior."
+            )
+        return position(label, self.labels, kind)
 
     def baseline(self, group: int) -> float:
         """What a percentage is taken of: the size of a group's value, unless that may well be 0."""

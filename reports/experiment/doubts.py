@@ -52,12 +52,12 @@ def _arms_left_out(analysis: Analysis) -> list[str]:
         f"Set aside, with no values of {name}: {joined(named(arm, by) for arm in arms)}. If a "
         "blank means 0, fill it in."
         for name, arms in analysis.valueless.items()
-        if len(arms) and analysis.can_compare(name)
+        if len(arms) and name in analysis.comparable
     ]
 
 
 def _unjudged(analysis: Analysis, name: str) -> str:
-    if not analysis.can_compare(name):
+    if name not in analysis.comparable:
         arms = joined(named(arm, analysis.design.by) for arm in analysis.valueless[name])
         return (
             f"{name} has no values for {arms}, so harm to it could not be checked. If a blank "
@@ -134,6 +134,12 @@ def _doubt_of_adjustment(measure: Measure, adjustment: Adjustment, words: Words)
         return (
             f"{name} cannot be adjusted for {before}, which in some arm is constant or has too few "
             "values, so it is not adjusted."
+        )
+    if adjustment.obstacle == "outliers":
+        ends = plain(adjustment.pooled["lowest"][0, 0]), plain(adjustment.pooled["highest"][0, 0])
+        return (
+            f"{before} runs from {ends[0]} to {ends[1]}, and a few of its values would move {name} "
+            "by more than chance can have, so it is not adjusted. Check the farthest values."
         )
     means, raw = (
         joined(f"{plain(value)} for {words.arm(i)}" for i, value in enumerate(values))

@@ -7,7 +7,7 @@ import numpy as np
 from conjugacy.core.arrays import Array
 from conjugacy.core.wording import chance, counted, joined, named, number, rounded_percent
 from conjugacy.inference.decisions.choice import CLEARED
-from conjugacy.inference.decisions.narration import Narrator
+from conjugacy.inference.decisions.narration import Narrator, leaving_out
 from conjugacy.inference.experiments.analysis import EVEN, LIKELY, Analysis
 from conjugacy.inference.experiments.kinds import KINDS
 from conjugacy.reports import wording
@@ -120,7 +120,7 @@ class Words:
         analysis, primary = self.analysis, self.analysis.measures[0]
         if analysis.split.is_suspect:
             return "That holds only if the split is sound."
-        if unchecked := [name for name in analysis.unjudged if not analysis.can_compare(name)]:
+        if unchecked := [name for name in analysis.unjudged if name not in analysis.comparable]:
             return f"But harm to {joined(unchecked)} could not be checked."
         is_imbalanced = primary.adjustment is not None and primary.adjustment.is_imbalanced
         is_blurred = any(each.count > _FEW * each.total for each in analysis.crossings.values())
@@ -192,7 +192,7 @@ class Words:
         analysis, lines = self.analysis, []
         ranking = analysis.outcome.ranking
         if (aside := np.flatnonzero(ranking.lacking & ranking.is_out)).size:
-            lines.append(wording.leaving_out(map(self.arm, aside.tolist())))
+            lines.append(leaving_out(map(self.arm, aside.tolist())))
         if (lacking := np.flatnonzero(ranking.lacking & ~ranking.is_out)).size:
             arms = joined(map(self.arm, lacking.tolist()))
             lines.append(f"Only the prior puts {arms} ahead, which needs more data to be judged.")

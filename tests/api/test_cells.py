@@ -37,6 +37,7 @@ def mean(options="", file="t.csv"):
         (["$ -", "($50.00)", "$350.00"], 100),
         (["4.1%", "3.9%", "4.0%", "n/a"], 4),
         (["-4,5 %", "0", "16,5 %"], 4),
+        (["₹1,20,000", "₹3,00,000", "₹60,000"], 160_000),
         (["39 mm", "41mm", "4e1 mm"], 40),
         (["-3.5°C", "+5.5 °C", "1 °C"], 1),
     ],
@@ -131,3 +132,34 @@ def test_decimals_in_parquet_are_outcomes_and_labels():
 def test_a_huge_cell_is_refused_with_the_limit():
     pd.DataFrame({"v": [1, 2, 3], "note": ["a", "b, " * 1_000_000, "c"]}).to_csv("t.csv")
     assert "longer than 1 MB" in mistake("means t.csv --value v")
+
+
+def test_a_missing_number_may_be_meant_for_one_column():
+    Path("t.csv").write_text(
+        "store,v\n" + "".join(f"{s},{v}\n" for s in (98, 99, 100) for v in (1, 3, 99))
+    )
+    assert "--missing COL=99" in run("means t.csv --by store --value v --missing 99").err
+    found = run("means t.csv --by store --value v --missing V=99 --json").json["data"]
+    assert [(row["group"], row["sample mean"]) for row in found] == [(98, 2), (99, 2), (100, 2)]
+
+
+def test_a_frequency_table_says_how_many_its_lost_rows_stand_for():
+    Path("t.csv").write_text("g,v,n\na,1,50\na,0,50\nc,,990\nc,1,9\nc,0,1\n")
+    said = run("rates t.csv --by g --outcome v --count n").err
+    assert "standing for 990" in said and "990 of the 1,000 rows of g 'c'" in said
+
+
+@pytest.mark.parametrize(("first", "second"), [("{} kg", "{} lb"), ("${}", "¥{}"), ("{}%", "{}")])
+def test_a_later_file_in_another_unit_gets_a_caution(first, second):
+    for name, form in (("t.csv", first), ("u.csv", second)):
+        cells = {"v": [form.format(i * i % 41) for i in range(20)], "y": np.arange(20) % 2}
+        pd.DataFrame(cells).to_csv(name, index=False)
+    for command in (
+        "means --value v",
+        "regress --target y --features v",
+        "classify --label y --features v",
+    ):
+        assert run(f"{command} --save fit.json t.csv").code == 0
+        assert "unit" not in run(f"{command} --update fit.json t.csv").err
+        assert "give both one unit" in run(f"{command} --update fit.json u.csv").err
+    assert "give both one unit" in run("predict fit.json u.csv --out out.csv").err

@@ -34,7 +34,8 @@ def test_what_is_imported_is_what_is_declared():
     extras = project["optional-dependencies"]
     wanted = declared([*project["dependencies"], *extras["sklearn"], *extras["dask"]])
     # PyMC imports graphviz to draw a model for the reports, and leaves it to us to declare.
-    assert used | {"graphviz"} == wanted
+    # Bambi is named only in annotations, and is used only if a user has imported it.
+    assert (used - {"bambi"}) | {"graphviz"} == wanted
 
 
 def test_importing_and_exact_answers_load_neither_pymc_nor_matplotlib():

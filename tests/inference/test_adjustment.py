@@ -89,3 +89,13 @@ def test_a_constant_column_costs_only_the_adjustment():
     plain = cj.experiment(table, by="arm", control=0, metrics="y")
     assert adjusted(table).effects.equals(plain.effects)
     assert "cannot be adjusted" in adjusted(table).cautions[0]
+
+
+@pytest.mark.parametrize("wild", [1, 5, 300])
+@pytest.mark.parametrize("effect", [0, 2])
+def test_wild_values_in_one_arm_neither_make_nor_hide_an_effect(wild, effect):
+    table = units(np.random.default_rng(5), [1, 1], [0, effect], rows=4000)
+    table.loc[table.index[table.arm == 1][:wild], "x"] *= 1000
+    found = adjusted(table)
+    assert abs(found.effects["difference"].item() - effect) < 1
+    assert any("is not adjusted" in caution for caution in found.cautions)

@@ -181,3 +181,37 @@ def test_planned_successes_are_the_binomials_quantiles(trials, rate):
     exact = stats.binom.ppf(stats.norm.cdf(scores), trials, rate)
     gaps = planning._successes(scores, trials, np.array([rate])) - exact
     assert abs(gaps).max() <= 1 and (gaps == 0).mean() > 0.97
+
+
+def test_a_segment_in_which_one_arm_is_all_zero_stands_out():
+    table = table_of().assign(device=np.where(np.arange(3000) % 7, "web", "app"))
+    table.loc[(table.device == "app") & (table.arm == "new"), "spend"] = 0
+    app = experiment(table, segments="device").segments.set_index("segment").loc["app"]
+    assert app["stands_out"] and abs(app["difference"] + 20) < 1
+
+
+def test_a_small_label_that_the_split_omits_is_set_aside():
+    table = table_of()
+    table.loc[:5, "arm"] = "test"
+    assert command(table, "--metrics spend --split old=1 new=1")["choice"] == "new"
+
+
+def test_guards_that_lack_different_arms_leave_the_first_metric():
+    table = table_of(("old", "new", "other"))
+    lacking = {
+        name: table.spend.mask(table.arm == arm) for name, arm in (("g", "other"), ("h", "new"))
+    }
+    found = experiment(table.assign(**lacking), ["spend", "g", "h"])
+    assert found.choice == "new" and "harm to h could not be checked" in found.message
+
+
+@pytest.mark.parametrize(
+    "cell", [lambda i: bytes([255, i % 251]), lambda i: [1] * (i % 3), lambda i: "NA"]
+)
+def test_a_column_that_only_has_the_name_of_an_id_is_passed_over(cell):
+    table = table_of().to_dict("list") | {"user_id": list(map(cell, range(3000)))}
+    assert experiment(table).cautions == experiment(pd.DataFrame(table)).cautions == []
+
+
+def test_users_who_are_all_in_both_arms_are_named():
+    assert "1,000 occur" in experiment(table_of().assign(user_id=np.arange(3000) // 3)).cautions[0]
