@@ -179,9 +179,13 @@ def _stand_apart(outer: list[float], counts: list[float], rest: list[float], row
         # Two other values show no pattern to depart from, unless they are a yes and a no.
         has_pattern = rows >= _LEAST_ROWS and (len(rest) > 2 or width == 1)
         return has_pattern and _is_far_for_a_code(gap / width, steps, sum(counts), only_negatives)
-    zero_is_usual = 0 in outer and sum(counts) > rows / 4
     is_far = steps > _FAR_IN_STEPS and gap > width and len(rest) > _NEIGHBOURS
-    return is_far and min(counts) > 1 and not zero_is_usual
+    return is_far and _repeat_oddly(outer, counts, rows)
+
+
+def _repeat_oddly(outer: list[float], counts: list[float], rows: int) -> bool:
+    """Many zeros are usual, as where most visitors spend nothing."""
+    return min(counts) > 1 and not (0 in outer and sum(counts) > rows / 4)
 
 
 def _is_far_for_a_code(widths: float, steps: float, repeats: float, only_negatives: bool) -> bool:

@@ -27,16 +27,20 @@ class Gaps:
     def among(self, rows: Array, columns: Mapping[str, Cells], times: Array | None) -> Array | None:
         """The mask of a batch's incomplete rows, if there are any. Each stands for `times` rows."""
         missing = {name: mask for name, cell in columns.items() if (mask := pd.isna(cell)).any()}
-        gaps = np.logical_or.reduce(list(missing.values())) if missing else None
-        self._by_column.update({name: int(mask.sum()) for name, mask in missing.items()})
-        if gaps is not None and not self.first:
-            name = next(name for name, mask in missing.items() if mask[gaps.argmax()])
-            self.first = f"row {rows[gaps.argmax()]}, column {quoted(name)}"
+        gaps = self._noted(rows, missing) if missing else None
         if gaps is not None and times is not None:
             self._stood_for += times[gaps].sum()
         for name, cells in columns.items():
             if isinstance(cells, pd.Categorical):
                 self._count(name, cells, gaps, times)
+        return gaps
+
+    def _noted(self, rows: Array, missing: Mapping[str, Array]) -> Array:
+        gaps: Array = np.logical_or.reduce(list(missing.values()))
+        self._by_column.update({name: int(mask.sum()) for name, mask in missing.items()})
+        if not self.first:
+            name = next(name for name, mask in missing.items() if mask[gaps.argmax()])
+            self.first = f"row {rows[gaps.argmax()]}, column {quoted(name)}"
         return gaps
 
     def _count(

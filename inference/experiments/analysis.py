@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from conjugacy.core.arrays import Array
 from conjugacy.core.identifiers import names_people
 from conjugacy.core.labels import coordinate, position, positions
 from conjugacy.core.results import Result, result
@@ -172,17 +173,21 @@ class Analysis:
         rows = [found.get(name, [blank] * len(others)) for name in self.design.metrics]
         values = {key: np.array([[arm[key] for arm in row] for row in rows]) for key in rows[0][0]}
         dims = ("metric", "arm", "ci_bound")
-        has_lift = all(np.isfinite(arm["lift"]) for row in found.values() for arm in row)
-        notes = [] if has_lift else ["There is no lift where a value may be negative."]
-        notes += [f"There are no figures for {listed(self.unjudged)}."] if self.unjudged else []
         return result(
             {key: (dims[: value.ndim], value) for key, value in values.items()},
             f"Each arm against the control, with {percent(prob, 6)} intervals",
             None,
-            notes,
+            self._notes_on(values["lift"]),
             {"metric": list(self.design.metrics), "arm": coordinate(self.arms[1:])}
             | {"ci_bound": BOUNDS},
         )
+
+    def _notes_on(self, lifts: Array) -> list[str]:
+        judged = lifts[[name in self.fits for name in self.design.metrics]]
+        notes = (
+            ["There is no lift where a value may be negative."] if np.isnan(judged).any() else []
+        )
+        return notes + [f"There are no figures for {listed(self.unjudged)}."] * bool(self.unjudged)
 
     @cached_property
     def segments(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -13,15 +14,20 @@ _DECIMAL = re.compile(r"[-+]?\d+,\d+")
 def with_several_choices(categories: pd.Index) -> list[str]:
     """The categories that are lists of choices.
 
-    A comma alone shows nothing, as in "Yes, often". A part is a choice if it is also a whole
-    answer, or stands in different places of different answers. Some list must have two such.
+    A comma alone shows nothing, as in "Yes, often", so some list must have two known choices.
     """
     texts = [c for c in categories if isinstance(c, str) and not _DECIMAL.fullmatch(c)]
     parts = {text: list(filter(None, _SEPARATOR.split(text.casefold()))) for text in texts}
-    places: dict[str, set[int]] = defaultdict(set)
-    for own in parts.values():
-        for place, part in enumerate(dict.fromkeys(own)):
-            places[part] |= {place} if len(own) > 1 else {-1, 0}
+    choices = _choices(parts.values())
     lists = [text for text, own in parts.items() if len(set(own)) > 1]
-    is_shown = any(sum(len(places[p]) > 1 for p in set(parts[text])) > 1 for text in lists)
+    is_shown = any(len(choices.intersection(parts[text])) > 1 for text in lists)
     return lists if is_shown else []
+
+
+def _choices(answers: Iterable[list[str]]) -> set[str]:
+    """The parts that are also whole answers, or stand in different places of different answers."""
+    places: dict[str, set[int]] = defaultdict(set)
+    for parts in answers:
+        for place, part in enumerate(dict.fromkeys(parts)):
+            places[part] |= {place} if len(parts) > 1 else {-1, 0}
+    return {part for part, own in places.items() if len(own) > 1}
