@@ -150,10 +150,13 @@ def _both_ends(values: Array) -> Array:
 def _sentinels_at_start(values: list[float], counts: list[float], rows: int) -> int:
     """How many of the first values, which run inwards from one end, are sentinels."""
     for depth in range(min(_MOST_CODES, len(values) - 2), 0, -1):
+        steps = _gap_in_steps(values[depth - 1], values[depth : depth + _NEIGHBOURS])
+        if steps < _LEAST_STEPS and values[depth - 1] != -1:
+            continue
         # A stray value or two beyond a code must not hide it.
         start = next((i for i in range(min(depth, 3)) if counts[i] > 1 + i), 0)
         outer, repeats, rest = values[start:depth], counts[start:depth], values[depth:]
-        if _is_minus_one(outer, repeats, rest) or _stand_apart(outer, repeats, rest, rows):
+        if _is_minus_one(outer, repeats, rest) or _stand_apart(outer, repeats, rest, rows, steps):
             return depth
     return 0
 
@@ -169,8 +172,10 @@ def _is_minus_one(outer: list[float], counts: list[float], rest: list[float]) ->
     return is_usual and min(rest[0], rest[-1]) >= 0 and _width(rest) > 30
 
 
-def _stand_apart(outer: list[float], counts: list[float], rest: list[float], rows: int) -> bool:
-    if (steps := _gap_in_steps(outer[-1], rest[:_NEIGHBOURS])) < _LEAST_STEPS:
+def _stand_apart(
+    outer: list[float], counts: list[float], rest: list[float], rows: int, steps: float
+) -> bool:
+    if steps < _LEAST_STEPS:
         return False
     gap, width = abs(outer[-1] - rest[0]), _width(rest)
     # Several negatives that each occur once are a tail, and no codes.
