@@ -5,7 +5,7 @@ that of a Beta variable on the logit scale. Import this late, because scipy.stat
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import stats
@@ -71,6 +71,12 @@ def _flatly(function: Callable[..., Array], *arguments: Floats) -> Array:
 class _NegativeBinomial(_Counts):
     """P(k) = C(n + k − 1, k) pⁿ (1 − p)ᵏ. Only `odds` = (1 − p)/p is used, as p may round to 1."""
 
+    def _attach_argparser_methods(self) -> None:
+        """So that `frozen.dist.pmf(k, *frozen.args)` works, as it does for SciPy's own."""
+        super()._attach_argparser_methods()
+        for name in ("_parse_args", "_parse_args_stats", "_parse_args_rvs"):
+            setattr(self, name, partial(_with_odds, getattr(self, name)))
+
     def _argcheck(self, n: Array, p: Array, odds: Array) -> Array:
         return np.asarray((n > 0) & (odds >= 0) & (odds < np.inf))
 
@@ -98,6 +104,13 @@ class _NegativeBinomial(_Counts):
         random_state: np.random.Generator,
     ) -> Array:  # fmt: skip
         return np.asarray(random_state.poisson(random_state.gamma(n, odds, size), size))
+
+
+def _with_odds(parse: Callable[..., object], *shapes: Floats, **options: object) -> object:
+    """SciPy passes all three shapes by position when it calls its own methods."""
+    if len(shapes) == 2 and "odds" not in options:
+        options["odds"] = 1 / np.asarray(shapes[1], dtype=float) - 1
+    return parse(*shapes, **options)
 
 
 def _logit(odds_against: Array) -> Array:

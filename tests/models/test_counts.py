@@ -83,6 +83,15 @@ def test_censored_waits_have_scipys_mle_and_likelihood():
     assert_allclose(pointwise[0, 0], each)
 
 
+def test_the_predictive_comes_apart_as_scipys_does():
+    frozen = cj.GammaPoisson().fit([1, 4, 2, 0, 3]).predictive(2.5)
+    for method in ("pmf", "cdf"):
+        expected = getattr(stats.nbinom, method)([0, 3, 9], *frozen.args)
+        assert_allclose(getattr(frozen.dist, method)([0, 3, 9], *frozen.args), expected)
+    assert_allclose(frozen.dist.stats(*frozen.args), stats.nbinom.stats(*frozen.args))
+    assert frozen.dist.rvs(*frozen.args, size=4, random_state=0).shape == (4,)
+
+
 def test_predictives_are_ratios_of_evidences():
     fit = cj.GammaPoisson(2, 3).fit(times=TIMES, censored=CENSORED)
     counted, waited = fit.update([4], exposure=2.5), fit.update(times=[5], censored=[True])
