@@ -11,6 +11,7 @@ import numpy as np
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.threads import exclusive
+from conjugacy.inference.graphs.evaluation import shapes_of
 
 if TYPE_CHECKING:
     import bambi  # type: ignore[import-untyped]
@@ -47,6 +48,15 @@ def as_model(given: UserModel) -> pm.Model:
     return _uncentred(model, centres) if centres else model
 
 
+def without_empty_variables(model: pm.Model) -> pm.Model:
+    """With a constant for each free variable that has no entries, as when a group has no levels."""
+    import pymc as pm
+
+    shapes = zip(model.free_RVs, shapes_of(model.free_RVs), strict=True)
+    empty = {rv: np.zeros(shape, rv.type.dtype) for rv, shape in shapes if 0 in shape}
+    return pm.do(model, empty) if empty else model
+
+
 def sampled_model(model: bambi.Model) -> pm.Model:
     """The PyMC model that Bambi samples."""
     if not model.built:
@@ -69,9 +79,16 @@ def bambi_owner(model: pm.Model) -> bambi.Model | None:
     return None
 
 
-def lacks_centres(given: object) -> bool:
-    """Whether a PyMC model has centred predictors, and no Bambi model that knows their means."""
-    return _is_instance(given, "pymc.model.core") and not bambi_owner(given) and _is_centred(given)
+def lacks_centres(given: object, interface: str) -> bool:
+    """Whether Bambi may have moved the draws of a PyMC model by means that are no longer known.
+
+    `interface` signed the draws. If none did, Bambi's name for the rows shows a model of its own.
+    """
+    model: pm.Model = given
+    if not _is_instance(model, "pymc.model.core"):
+        return False
+    by_bambi = interface == "bambi" if interface else "__obs__" in model.coords
+    return by_bambi and not bambi_owner(model) and _is_centred(model)
 
 
 def moves_intercepts(model: bambi.Model) -> bool:

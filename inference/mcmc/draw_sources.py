@@ -73,7 +73,8 @@ def _of_mapping(source: Variables) -> Opened:
     if _holds_columns(source):
         source = _of_frame(pd.DataFrame(source))
     variables = {name: source[name] for name in source if name not in DIVERGENCE_NAMES}
-    interface = getattr(source, "attrs", {}).get("modeling_interface", "")
+    attrs = getattr(source, "attrs", {})
+    interface = attrs.get("modeling_interface") or attrs.get("inference_library", "")
     return Opened(variables, _divergences(source), interface)
 
 

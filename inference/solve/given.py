@@ -22,6 +22,8 @@ from conjugacy.models.twin import Observations
 if TYPE_CHECKING:
     import pymc as pm
 
+    from conjugacy.inference.graphs.user_models import UserModel
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GivenPosterior(ExactFit):
@@ -32,6 +34,11 @@ class GivenPosterior(ExactFit):
     @property
     def posterior(self) -> Product:
         return self.distribution
+
+    @property
+    def solved_from(self) -> "UserModel | None":
+        """The model as the user gave it, if there was one."""
+        return None
 
     @property
     def prior(self) -> Distribution:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
@@ -46,9 +46,9 @@ def solve(model: UserModel) -> ExactFit:
     >>> solve(model).posterior
     rate ~ Gamma(14, 4)
     """
-    model = as_model(model)
+    given, model = model, as_model(model)
     try:
-        return _in_any_variables(model)
+        return replace(_in_any_variables(model), _given=given)
     except (NoClosedFormError, MemoryError):
         raise
     except Exception as error:
@@ -101,6 +101,11 @@ class SolvedFit(GivenPosterior):
     _density: Density
     _model: "pm.Model"
     _contents: Mapping[str, Floats]
+    _given: "UserModel | None" = None
+
+    @property
+    def solved_from(self) -> "UserModel | None":
+        return self._given
 
     @cached_property
     def _prior(self) -> Product | NoClosedFormError:

@@ -26,7 +26,13 @@ from conjugacy.inference.verdict.health import Health, examine, too_short
 from conjugacy.inference.verdict.panel import ConditionalPanel, ScorePanel
 from conjugacy.inference.verdict.restoring import restored
 from conjugacy.inference.verdict.rounding import Precisions, precision_of
-from conjugacy.inference.verdict.targets import Posterior, Target, as_target, conventions
+from conjugacy.inference.verdict.targets import (
+    Posterior,
+    Target,
+    as_target,
+    as_written,
+    conventions,
+)
 from conjugacy.models.base import ExactFit
 
 if TYPE_CHECKING:
@@ -73,13 +79,13 @@ def verdict_on(
 ) -> Comparison:
     """`compare`, for a caller that already has the `target` of what was `given`."""
     opened, results = open_draws(draws), []
-    by_bambi = opened.interface == "bambi"
-    for each, caveats in conventions(given, target, by_bambi):
+    written = as_written(given)
+    for each, caveats in conventions(written, target, opened.interface == "bambi"):
         result = _as_restored(opened, each, _model_of(given, each), false_alarm, names)
         results.append(replace(result, caveats=(*result.caveats, *caveats)))
         if not result.findings:
             return results[-1]
-    if by_bambi and lacks_centres(given):
+    if lacks_centres(written, opened.interface):
         return _excused(results[0], (words.UNKNOWN_CENTRES,))
     return min(results, key=_largest_shift)
 

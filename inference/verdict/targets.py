@@ -11,7 +11,9 @@ from conjugacy.inference.graphs.user_models import (
     is_model,
     moves_intercepts,
     sampled_model,
+    without_empty_variables,
 )
+from conjugacy.inference.solve.given import GivenPosterior
 from conjugacy.inference.verdict import words
 from conjugacy.models.base import ExactFit, Fit, Fitted, require_fit
 
@@ -32,7 +34,7 @@ def as_target(given: Posterior) -> Target:
     if is_model(given):
         from conjugacy.inference.solve.solve import NoClosedFormError, solve
 
-        model = as_model(given)
+        model = without_empty_variables(as_model(given))
         try:
             return solve(model)
         except NoClosedFormError:
@@ -50,6 +52,12 @@ def as_target(given: Posterior) -> Target:
 def _is_distribution(given: object) -> bool:
     """Of SciPy's older kind or its newer one."""
     return hasattr(given, "rvs") or hasattr(given, "icdf")
+
+
+def as_written(given: Posterior) -> Posterior:
+    """The user's model behind a solved fit, or else what was given."""
+    model = given.solved_from if isinstance(given, GivenPosterior) else None
+    return given if model is None else model
 
 
 def conventions(

@@ -44,8 +44,8 @@ UNRESTORED = (
     "{source}. Store {name} too, or save every figure."
 )
 UNKNOWN_CENTRES = (
-    "Bambi moved the intercept of these draws by the predictors' means, which its PyMC model does "
-    "not keep, so they cannot be judged by that alone. Pass the bambi.Model itself."
+    "Bambi moves the intercept of its draws by the predictors' means, which its PyMC model does "
+    "not keep, so these cannot be judged by that alone. Pass the bambi.Model itself."
 )
 CENTRED = "The draws hold each intercept as Bambi samples it, at the means of the predictors."
 UNCENTRED = "The draws hold each intercept as Bambi reports it, where the predictors are 0."

@@ -140,6 +140,26 @@ def test_draws_pass_with_either_intercept_and_no_signature(conjugate, inner):
     assert cj.compare(wrong, given).findings[0].parameter == "Days"
 
 
+@pytest.mark.parametrize("inner", [False, True])
+def test_a_solved_fit_takes_either_intercept(conjugate, inner):
+    model, centred, _ = conjugate
+    exact = cj.solve(model.backend.model if inner else model)
+    reported = as_bambi_stores(model, centred)
+    assert_passes(reported, exact)
+    assert_passes(centred, exact)
+    assert cj.compare(with_slope_moved(reported), exact).findings[0].parameter == "Days"
+
+
+def test_a_copy_fails_only_draws_that_bambi_cannot_have_moved(conjugate):
+    model, centred, _ = conjugate
+    copy = clone_model(model.backend.model)
+    unsigned = as_bambi_stores(model, centred)["posterior"].to_dataset().drop_attrs()
+    for given in (copy, cj.solve(copy)):
+        assert "Pass the bambi.Model" in cj.compare(unsigned, given).reasons[0]
+        assert_passes(centred, given)
+        assert cj.compare(unsigned.assign_attrs(inference_library="pymc"), given).verdict == "fail"
+
+
 def test_verify_and_report_take_the_model(workdir):
     model = bmb.Model("Reaction ~ Days", SLEEP)
     result = cj.verify(model, shift=0.3, false_alarm=1e-4, progress=False)

@@ -331,3 +331,15 @@ def test_draws_without_a_solved_deterministic_get_conditional_scores():
 def test_what_is_no_posterior_is_refused(given):
     with pytest.raises(ValueError, match="order of the arguments"):
         cj.compare(ridge(), given)
+
+
+@pytest.mark.parametrize("prior", [pm.Normal, pm.Logistic])
+def test_a_variable_with_no_entries_is_passed_over(prior):
+    with pm.Model(coords={"level": []}) as model:
+        prior("a", 0, 1)
+        pm.HalfNormal("effects", dims="level")
+    law = stats.norm if prior is pm.Normal else stats.logistic
+    a, effects = law.rvs(size=(4, 1000), random_state=0), np.zeros((4, 1000, 0))
+    result = cj.compare({"a": a, "effects": effects}, model, false_alarm=RARE)
+    assert result and result.table.index.tolist() == ["a"]
+    assert cj.compare({"a": a + 0.5, "effects": effects}, model).findings[0].parameter == "a"
