@@ -9,10 +9,12 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from conjugacy.core.wording import listed
+from conjugacy.core.errors import warn
+from conjugacy.core.wording import counted, listed
 from conjugacy.inference.mcmc.draw_names import is_parameter
 
 _END_OF_WARM_UP = "# Adaptation terminated"
+_EMPTY_ROW = re.compile(r"^[,;\t|][,;\t| ]*$\n?", re.M)
 _KEPT_STATISTICS = ("divergent__", "chain__", "iter__")
 
 
@@ -58,8 +60,10 @@ def _read_csv(path: Path) -> pd.DataFrame:
     if not is_csv(path):
         raise ValueError(f"{path}: several files must each be a chain in CSV. Give netCDF alone.")
     try:
-        text = path.read_text("utf-8-sig")
-        frame = pd.read_csv(StringIO(text), comment="#")
+        text, empty = _EMPTY_ROW.subn("", path.read_text("utf-8-sig"))
+        frame = pd.read_csv(
+            StringIO(text), sep=_delimiter(text), comment="#", skipinitialspace=True
+        ).rename(columns=str.strip)
     except ValueError as error:
         raise ValueError(
             f"{path}: this is not a readable CSV file ({str(error).strip()}). Give a header of "
@@ -71,8 +75,17 @@ def _read_csv(path: Path) -> pd.DataFrame:
         frame = frame.iloc[:-1]
     if frame.empty:
         raise ValueError(f"{path}: there are no draws after the warm-up. Let the sampler finish.")
+    if empty:
+        warn(f"{path}: left out {counted(empty, 'empty row')}. If those are lost draws, write nan.")
     kept = [name for name in frame if is_parameter(name) or name in _KEPT_STATISTICS]
     return frame[kept].reset_index(drop=True)
+
+
+def _delimiter(text: str) -> str:
+    """The commonest in the header, apart from those in names such as m[0,1]."""
+    header = re.search(r"^[^#\n].*", text, re.M)
+    bare = re.sub(r'"[^"]*"|\[[^]]*]', "", header[0] if header else "")
+    return max(",;\t|", key=bare.count)
 
 
 def _rows_before_draws(text: str) -> int:

@@ -313,5 +313,8 @@ def _counted(index: pd.Index) -> list[int] | None:
 def _real(variable: ArrayLike, name: str) -> Array:
     values = np.asarray(variable)
     if values.dtype.kind not in "fiub":
-        raise ValueError(f"The draws of {name} are {values.dtype}, not real numbers.")
+        raise ValueError(
+            f"The draws of {name} are {values.dtype}, not real numbers. In a file, look for text "
+            "among them, a row of units, or decimal commas."
+        )
     return values if values.dtype in (np.float32, np.float64) else values.astype(float)

@@ -196,6 +196,17 @@ def test_a_stopped_chain_and_divergences(tmp_path):
     assert (result.verdict, result.draws.size, result.divergences) == ("inconclusive", (3, 500), 3)
 
 
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", "|", ", "])
+def test_a_file_of_draws_survives_a_spreadsheet(tmp_path, delimiter):
+    values = np.random.default_rng(0).normal(size=(1000, 1, 2))
+    rows = [['"m[0,0]"', '"m[0,1]"'], *values[:, 0].astype(str)]
+    rows[400:400] = [["", ""]] * 2
+    (tmp_path / "m.csv").write_text("\n".join(map(delimiter.join, [*rows, ["", ""]])))
+    with pytest.warns(cj.DataWarning, match="3 empty rows"):
+        result = cj.compare(tmp_path / "m.csv", {"m": stats.norm([[0, 0]])}, false_alarm=RARE)
+    assert result and np.allclose(result.draws.values["m"][0], values)
+
+
 def test_a_stan_matrix_is_read_by_its_indices(tmp_path):
     means = np.array([[0, 10, 20], [30, 40, 50]])
     values = np.random.default_rng(0).normal(means, size=(2000, 2, 3))
