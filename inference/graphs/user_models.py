@@ -42,9 +42,8 @@ def as_model(given: UserModel) -> pm.Model:
     """
     if not is_model(given):
         raise ValueError(f"model must be a pm.Model or a bambi.Model; got {type(given).__name__}.")
-    if not is_bambi(given):
-        return given
-    model, centres = sampled_model(given), _centres(given)
+    model = sampled_model(given)
+    centres = _centres(given) if is_bambi(given) else {}
     return _uncentred(model, centres) if centres else model
 
 
@@ -57,8 +56,10 @@ def without_empty_variables(model: pm.Model) -> pm.Model:
     return pm.do(model, empty) if empty else model
 
 
-def sampled_model(model: bambi.Model) -> pm.Model:
-    """The PyMC model that Bambi samples."""
+def sampled_model(model: UserModel) -> pm.Model:
+    """The PyMC model that Bambi samples, or else the model itself."""
+    if not is_bambi(model):
+        return model
     if not model.built:
         model.build()
     return model.backend.model
@@ -74,8 +75,9 @@ def bambi_owner(model: pm.Model) -> bambi.Model | None:
         return None
     for backend in gc.get_referrers(module.PyMCModel):
         if type(backend) is module.PyMCModel and getattr(backend, "model", None) is model:
-            # Once it is built again, the Bambi model may be another.
-            return backend.spec if backend.spec.backend is backend else None
+            # With new priors, or once it is built again, the Bambi model may be another.
+            owner = backend.spec
+            return owner if owner.built and owner.backend is backend else None
     return None
 
 

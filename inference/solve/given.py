@@ -37,7 +37,7 @@ class GivenPosterior(ExactFit):
 
     @property
     def solved_from(self) -> "UserModel | None":
-        """The model as the user gave it, if there was one."""
+        """The user's model that was solved, if there was one and it still stands."""
         return None
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
@@ -11,7 +11,7 @@ import numpy as np
 from conjugacy.core.arrays import Array, Floats, Point
 from conjugacy.core.errors import UndefinedError
 from conjugacy.core.wording import listed
-from conjugacy.inference.graphs.user_models import UserModel, as_model
+from conjugacy.inference.graphs.user_models import UserModel, as_model, bambi_owner, sampled_model
 from conjugacy.inference.solve.given import GivenPosterior
 from conjugacy.inference.solve.recognition.confirmation import log_mass, typical_point
 from conjugacy.inference.solve.recognition.density import Density, Reading
@@ -46,9 +46,9 @@ def solve(model: UserModel) -> ExactFit:
     >>> solve(model).posterior
     rate ~ Gamma(14, 4)
     """
-    given, model = model, as_model(model)
+    model, sampled = as_model(model), sampled_model(model)
     try:
-        return replace(_in_any_variables(model), _given=given)
+        return _in_any_variables(model, sampled)
     except (NoClosedFormError, MemoryError):
         raise
     except Exception as error:
@@ -57,15 +57,15 @@ def solve(model: UserModel) -> ExactFit:
         raise NoClosedFormError([rv.name for rv in model.free_RVs], reason) from error
 
 
-def _in_any_variables(model: "pm.Model") -> "SolvedFit":
+def _in_any_variables(model: "pm.Model", sampled: "pm.Model") -> "SolvedFit":
     """In the free variables or, failing that, in Deterministics that stand for them."""
     reading = Reading(model)
     try:
-        return _solved(model, reading.density)
+        return _solved(model, sampled, reading.density)
     except NoClosedFormError as error:
         for density in substituted(reading, error.variables):
             with suppress(NoClosedFormError):
-                return _solved(model, density)
+                return _solved(model, sampled, density)
         raise
 
 
@@ -76,13 +76,13 @@ def _recognised(density: Density) -> tuple[Product, float]:
     return distribution, log_mass(density, distribution)
 
 
-def _solved(model: "pm.Model", density: Density) -> "SolvedFit":
+def _solved(model: "pm.Model", sampled: "pm.Model", density: Density) -> "SolvedFit":
     distribution, mass = _recognised(density)
     _, size = density.value(typical_point(distribution))
     if size > _SWAMPING:
         with suppress(ImproperError):
             _recognised(density.of("prior", "potential"))
-    return SolvedFit(distribution, mass, density, model, _contents(model))
+    return SolvedFit(distribution, mass, density, model, _contents(model), sampled)
 
 
 def _contents(model: "pm.Model") -> dict[str, Floats]:
@@ -101,11 +101,12 @@ class SolvedFit(GivenPosterior):
     _density: Density
     _model: "pm.Model"
     _contents: Mapping[str, Floats]
-    _given: "UserModel | None" = None
+    _sampled: "pm.Model"
 
     @property
     def solved_from(self) -> "UserModel | None":
-        return self._given
+        # The two differ where Bambi's intercepts were moved.
+        return self._model if self._model is self._sampled else bambi_owner(self._sampled)
 
     @cached_property
     def _prior(self) -> Product | NoClosedFormError:

@@ -167,3 +167,16 @@ def test_verify_and_report_take_the_model(workdir):
     assert abs(result.table.loc["Intercept", "sampled_mean"] - 251.4) < 1  # least squares
     page = cj.report(model, "r.html", draws=result.draws.values, progress=False)
     assert "Intercept is about 25" in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_new_priors_do_not_reach_what_was_solved_or_built_before(conjugate, rebuilt):
+    _, centred, _ = conjugate
+    other = {"Intercept": bmb.Prior("Normal", mu=200, sigma=5)}
+    model = bmb.Model("Reaction ~ Days", SLEEP, priors=KNOWN_NOISE | other)
+    exact, inner = cj.solve(model), model.backend.model
+    model.set_priors({"Intercept": KNOWN_NOISE["Intercept"]})
+    if rebuilt:
+        model.build()
+    assert not cj.compare(as_bambi_stores(model, centred), inner)
+    assert cj.compare(centred, exact).verdict == "fail"
