@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from conjugacy.core.arrays import Array, Point, sd
-from conjugacy.models.distributions.distribution import Distribution
+from conjugacy.models.distributions.distribution import Distribution, ParameterSpace
 
 
 def best_draw(objective: Callable[[Point], Array], draws: Mapping[str, Array]) -> dict[str, Array]:
@@ -31,7 +31,7 @@ def supports(
 
 
 def polish(
-    objective: Callable[[Point], Array], draws: Mapping[str, Array], posterior: Distribution
+    objective: Callable[[Point], Array], draws: Mapping[str, Array], posterior: ParameterSpace
 ) -> dict[str, Array]:
     """Maximise a log density in the natural parameters, starting from draws of shape (N, ...).
 

@@ -1,7 +1,8 @@
 """A posterior that comes without the data and the prior that made it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, Self
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from conjugacy.core.errors import UndefinedError
 from conjugacy.models.base import ExactFit
 from conjugacy.models.distributions.distribution import Distribution, Summary
 from conjugacy.models.distributions.marginals import BetaMarginal
-from conjugacy.models.distributions.product import Product
-from conjugacy.models.distributions.scale_factors import Scales
+from conjugacy.models.distributions.product import LaidOutDistribution
 from conjugacy.models.distributions.supports import Simplex
 from conjugacy.models.metrics.independent import IndependentMetric
 from conjugacy.models.metrics.metric import Metric
@@ -26,19 +26,28 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GivenPosterior(ExactFit):
+class GivenPosterior[D: LaidOutDistribution](ExactFit):
     """Whatever needs more than the posterior raises `UndefinedError`."""
 
-    distribution: Product
+    distribution: D
 
     @property
-    def posterior(self) -> Product:
+    def posterior(self) -> D:
         return self.distribution
 
     @property
     def solved_from(self) -> "UserModel | None":
         """The user's model that was solved, if there was one and it still stands."""
         return None
+
+    @property
+    def integrated(self) -> tuple[str, ...]:
+        """The variables that were integrated over by quadrature."""
+        return ()
+
+    def keeping(self, derived: Collection[str]) -> Self:
+        """Without any quantities that follow from the variables, other than these."""
+        return self
 
     @property
     def prior(self) -> Distribution:
@@ -67,14 +76,8 @@ class GivenPosterior(ExactFit):
     @property
     def _subjects(self) -> list[str]:
         """The variables of interest: all but those that are the variance of others."""
-        layout = self.distribution.layout
-        scales = [
-            factor.indices
-            for factor in self.distribution.factors
-            if isinstance(factor, Scales) and factor.rows
-        ]
-        of_others = {name for indices in scales for name in layout.names_at(indices)}
-        return [name for name in layout.variables if name not in of_others]
+        scales = self.distribution.scale_variables()
+        return [name for name in self.distribution.variables if name not in scales]
 
     def metric(self) -> Metric | None:
         """The first row of numbers, if they are independent or shares, or else a lone number."""
@@ -88,16 +91,8 @@ class GivenPosterior(ExactFit):
             of_shares = isinstance(layout.variables[name].support, Simplex)
             flat = BetaMarginal(np.ravel(marginal.a), np.ravel(marginal.b))
             return (ShareMetric if of_shares else IndependentMetric)(**fields, marginal=flat)
-        independent = self._has_independent_entries(name)
+        independent = self.distribution.has_independent_entries(name)
         return IndependentMetric(**fields, marginal=marginal) if independent else None
-
-    def _has_independent_entries(self, name: str) -> bool:
-        """The entries of a factor that share no first index are independent."""
-        owners = self.distribution.layout.owners
-        return all(
-            (owners[factor.indices] == name).reshape(len(factor.indices), -1).sum(axis=1).max() <= 1
-            for factor in self.distribution.factors
-        )
 
     @property
     def metric_hint(self) -> str:  # type: ignore[override]

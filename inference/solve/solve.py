@@ -1,26 +1,31 @@
-"""The closed form of a user's own PyMC model."""
+"""The exact posterior of a user's own PyMC model."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from conjugacy.core.arrays import Array, Floats, Point
-from conjugacy.core.errors import UndefinedError
-from conjugacy.core.wording import listed
-from conjugacy.inference.graphs.user_models import UserModel, as_model, bambi_owner, sampled_model
-from conjugacy.inference.solve.given import GivenPosterior
-from conjugacy.inference.solve.recognition.confirmation import log_mass, typical_point
+from conjugacy.core.arrays import Array
+from conjugacy.inference.graphs.evaluation import evaluate, plain_tensors
+from conjugacy.inference.graphs.user_models import UserModel, as_model, sampled_model
+from conjugacy.inference.mcmc.draw_names import require_among
+from conjugacy.inference.solve.fits import IntegratedFit, SolvedFit, contents_of, flat_variables
+from conjugacy.inference.solve.integration import words
+from conjugacy.inference.solve.integration.choice import conditional_model
+from conjugacy.inference.solve.integration.conditional import ConditionalModel
+from conjugacy.inference.solve.integration.integrate import (
+    confirm,
+    derived_from,
+    integrated,
+    require_falling_tails,
+)
+from conjugacy.inference.solve.integration.outer import MOST_OUTER
+from conjugacy.inference.solve.recognition.confirmation import recognised, typical_point
 from conjugacy.inference.solve.recognition.density import Density, Reading
 from conjugacy.inference.solve.recognition.errors import ImproperError, NoClosedFormError
-from conjugacy.inference.solve.recognition.parameters import candidate
 from conjugacy.inference.solve.recognition.substitution import substituted
 from conjugacy.models.base import ExactFit
-from conjugacy.models.distributions.distribution import Distribution, Summary
-from conjugacy.models.distributions.product import Product
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -29,14 +34,19 @@ __all__ = ["NoClosedFormError", "solve"]
 
 # The rounding of a log density with larger terms could hide a prior that is not conjugate.
 _SWAMPING = 1e6
+_MOST_SECONDS = 1200.0
 
 
-def solve(model: UserModel) -> ExactFit:
+def solve(model: UserModel, *, integrate: bool | str | Sequence[str] = False) -> ExactFit:
     """The exact posterior and log evidence of a conjugate model, under the model's own names.
 
     It finds Beta, Dirichlet, Gamma and inverse-Gamma posteriors, those of linear-Gaussian models,
     Normal-inverse-Gamma and Normal-Wishart ones, and independent products of these. Otherwise it
     raises `NoClosedFormError`, which names the variables in the way. Nothing is compiled.
+
+    With `integrate`, the model need only be conjugate given one to three numbers φ, such as the sds
+    of a multilevel model: p(θ | y) = ∫ p(θ | y, φ) p(φ | y) dφ, by quadrature. True finds φ, and a
+    list names it. The fit then also holds the Deterministics, and states its `quadrature_error`.
 
     The evidence is the integral of the model's density as written, with any binomial coefficient.
 
@@ -45,145 +55,117 @@ def solve(model: UserModel) -> ExactFit:
     ...     _ = pm.Poisson("calls", pm.Gamma("rate", 2, 1), observed=[3, 5, 4])
     >>> solve(model).posterior
     rate ~ Gamma(14, 4)
+    >>> with pm.Model() as groups:
+    ...     theta = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfNormal("tau", 5), shape=3)
+    ...     _ = pm.Normal("y", theta, 2, observed=[1, 4, 9])
+    >>> solve(groups, integrate=True).posterior
+    tau by quadrature; mu and theta in closed form given it
     """
-    model, sampled = as_model(model), sampled_model(model)
-    try:
-        return _in_any_variables(model, sampled)
-    except (NoClosedFormError, MemoryError):
-        raise
-    except Exception as error:
-        # A graph may hold anyone's operations, which may fail in any way at extreme points.
-        reason = f"its log density could not be followed ({type(error).__name__}: {error})"
-        raise NoClosedFormError([rv.name for rv in model.free_RVs], reason) from error
+    solver = _Solver(as_model(model), sampled_model(model))
+    if not isinstance(integrate, bool | np.bool_):
+        return solver.integrated(_names(solver.model, integrate), _MOST_SECONDS)
+    return solver.either(_MOST_SECONDS) if integrate else solver.conjugate()
 
 
-def _in_any_variables(model: "pm.Model", sampled: "pm.Model") -> "SolvedFit":
-    """In the free variables or, failing that, in Deterministics that stand for them."""
-    reading = Reading(model)
-    try:
-        return _solved(model, sampled, reading.density)
-    except NoClosedFormError as error:
-        for density in substituted(reading, error.variables):
+def solve_within(model: "pm.Model", seconds: float) -> ExactFit:
+    """With a quadrature if one is needed, and would take no more than about so long."""
+    return _Solver(model, model).either(seconds)
+
+
+def _names(model: "pm.Model", given: object) -> list[str]:
+    names = [given] if isinstance(given, str) else given
+    if not (
+        isinstance(names, list | tuple | set) and names and all(isinstance(n, str) for n in names)
+    ):
+        raise ValueError(
+            f"integrate must be True, or names such as ['tau', 'sigma']; got {given!r:.60}."
+        )
+    require_among(list(names), [rv.name for rv in model.free_RVs], "There is no free variable")
+    return list(dict.fromkeys(names))
+
+
+class _Solver:
+    """One reading of a model, which each way of solving it shares."""
+
+    def __init__(self, model: "pm.Model", sampled: "pm.Model") -> None:
+        self.model, self._sampled = model, sampled
+        with self._refusing():
+            self._reading = Reading(model, spared=MOST_OUTER)
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except (NoClosedFormError, MemoryError):
+            raise
+        except Exception as error:
+            # A graph may hold anyone's operations, which may fail in any way at extreme points.
+            reason = f"its log density could not be followed ({type(error).__name__}: {error})"
+            raise NoClosedFormError([rv.name for rv in self.model.free_RVs], reason) from error
+
+    def conjugate(self) -> SolvedFit:
+        try:
+            return self._in_any_variables()
+        except ImproperError:
+            raise
+        except NoClosedFormError as error:
             with suppress(NoClosedFormError):
-                return _solved(model, sampled, density)
-        raise
+                if outer := self._conditional(None).outer.names:
+                    error.remedy = words.suggestion(outer)
+            raise
 
-
-def _recognised(density: Density) -> tuple[Product, float]:
-    """The distribution that a density is proportional to, and the log of its mass."""
-    density.require_vetted()
-    distribution = candidate(density)
-    return distribution, log_mass(density, distribution)
-
-
-def _solved(model: "pm.Model", sampled: "pm.Model", density: Density) -> "SolvedFit":
-    distribution, mass = _recognised(density)
-    _, size = density.value(typical_point(distribution))
-    if size > _SWAMPING:
-        with suppress(ImproperError):
-            _recognised(density.of("prior", "potential"))
-    return SolvedFit(distribution, mass, density, model, _contents(model), sampled)
-
-
-def _contents(model: "pm.Model") -> dict[str, Floats]:
-    """The names in a model, and the values of its data."""
-    return {
-        name: variable.get_value() if hasattr(variable, "get_value") else 0
-        for name, variable in model.named_vars.items()
-    }
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SolvedFit(GivenPosterior):
-    """The posterior of a model, with its data as they were when it was solved."""
-
-    _log_mass: float
-    _density: Density
-    _model: "pm.Model"
-    _contents: Mapping[str, Floats]
-    _sampled: "pm.Model"
-
-    @property
-    def solved_from(self) -> "UserModel | None":
-        # The two differ where Bambi's intercepts were moved.
-        return self._model if self._model is self._sampled else bambi_owner(self._sampled)
-
-    @cached_property
-    def _prior(self) -> Product | NoClosedFormError:
-        """The distribution of all but the observed variables."""
+    def either(self, seconds: float) -> ExactFit:
         try:
-            return _recognised(self._density.of("prior", "potential"))[0]
+            return self._in_any_variables()
         except NoClosedFormError as error:
-            return error
+            refusal = error
+        if not (model := self._conditional(None)).outer.names:
+            raise refusal
+        return self._integrated(model, seconds)
 
-    @property
-    def prior(self) -> Distribution:
-        self._require_roles("The prior")
-        if isinstance(self._prior, NoClosedFormError):
-            reason = "is improper" if isinstance(self._prior, ImproperError) else "is not conjugate"
-            raise UndefinedError(
-                f"The prior of {listed(self._prior.variables)} has no closed form: it {reason}."
-            )
-        return self._prior
+    def integrated(self, names: list[str], seconds: float) -> IntegratedFit:
+        return self._integrated(self._conditional(names), seconds)
 
-    @property
-    def prior_description(self) -> str:
-        return "as the PyMC model states it"
+    def _conditional(self, names: list[str] | None) -> ConditionalModel:
+        with self._refusing():
+            return conditional_model(self._reading.density, names)
 
-    @property
-    def log_evidence(self) -> float:
-        flat = [rv.name for rv in self._model.free_RVs if "flat" in str(rv.owner.op).lower()]
-        if isinstance(self._prior, ImproperError if not flat else NoClosedFormError):
-            raise UndefinedError(
-                "The evidence does not exist, because the prior of "
-                f"{listed(self._prior.variables)} is improper. Give a proper prior."
-            )
-        return self._log_mass
+    def _in_any_variables(self) -> SolvedFit:
+        """In the free variables or, failing that, in Deterministics that stand for them."""
+        if self._reading.refusal:
+            raise self._reading.refusal
+        with self._refusing():
+            try:
+                return self._solved(self._reading.density)
+            except NoClosedFormError as error:
+                for density in substituted(self._reading, error.variables):
+                    with suppress(NoClosedFormError):
+                        return self._solved(density)
+                raise
 
-    def log_likelihood(self, point: Point) -> Array:
-        self._require_roles("The likelihood")
-        if absent := [name for name in self.distribution.variables if name not in point]:
-            raise ValueError(f"The point has no value of {listed(absent)}. Give every variable.")
-        flat = self.distribution.layout.joined(point).astype(float)
-        return np.apply_along_axis(lambda row: self._likelihood.value(row)[0], -1, flat)
-
-    @cached_property
-    def _likelihood(self) -> Density:
-        return self._density.of("likelihood")
-
-    def maximum_likelihood(self) -> Summary:
-        self._require_roles("The MLE")
-        try:
-            mode = _recognised(self._likelihood)[0].mode()
-        except NoClosedFormError as error:
-            raise UndefinedError(
-                f"The MLE has no closed form: the data alone say too little of "
-                f"{listed(error.variables)}. Use the MAP, the mean or the median."
-            ) from None
-        return Summary(mode.values, tuple(note.replace("MAP", "MLE") for note in mode.notes))
-
-    def observations(self, *rows: object) -> NoReturn:
-        raise UndefinedError(
-            "A solved model does not simulate data itself. Pass fit.draw() to "
-            "pm.sample_posterior_predictive, with the model."
+    def _solved(self, density: Density) -> SolvedFit:
+        distribution, mass = recognised(density)
+        _, size = density.value(typical_point(distribution))
+        if size > _SWAMPING:
+            with suppress(ImproperError):
+                recognised(density.of("prior", "potential"))
+        model = self.model
+        return SolvedFit(
+            distribution, mass, density, model, contents_of(model), self._sampled, _observed(model)
         )
 
-    def textbook_model(self, *rows: object) -> "pm.Model":
-        now = _contents(self._model)
-        if rows:
-            raise ValueError("A solved model holds its own data. Leave out rows=.")
-        if now.keys() != self._contents.keys() or not all(
-            np.array_equal(value, now[name], equal_nan=True)
-            for name, value in self._contents.items()
-        ):
-            raise ValueError(
-                "The model or its data have changed since it was solved. Solve it again."
-            )
-        return self._model
+    def _integrated(self, conditional: ConditionalModel, seconds: float) -> IntegratedFit:
+        model, density = self.model, self._reading.density
+        with self._refusing():
+            derived, left_out = derived_from(self._reading)
+            found = integrated(density, conditional, derived, seconds)
+            if flat_variables(model) or model.potentials:
+                require_falling_tails(found)
+            confirm(found, self._reading)
+        source = density, model, contents_of(model), self._sampled, _observed(model)
+        return IntegratedFit(found, found.outer.grid.log_mass, *source, tuple(left_out))
 
-    def _require_roles(self, what: str) -> None:
-        if any(role == "potential" and term.sources for role, term in self._density.factors):
-            raise UndefinedError(
-                f"{what} is not known: the model has a Potential, which may be a part of the prior "
-                "or of the likelihood."
-            )
+
+def _observed(model: "pm.Model") -> Array:
+    graphs, _ = plain_tensors([model.rvs_to_values[rv] for rv in model.observed_RVs])
+    return np.sort(np.concatenate([np.zeros(0), *map(np.ravel, evaluate(graphs, {}))]))

@@ -145,6 +145,25 @@ class _OneEntry(DelegatingMarginal):
         return np.asarray(np.reshape(values, (*np.shape(x), -1))[..., self.index])
 
 
+@dataclass(frozen=True)
+class Patchwork(DelegatingMarginal):
+    """The marginals of a variable whose entries, marked by masks, have several sources."""
+
+    pieces: list[tuple[Array, Marginal]]
+
+    def _apply(self, method: str, x: Floats) -> Array:
+        x = np.asarray(x, dtype=float)
+        x = np.broadcast_to(x, np.broadcast_shapes(x.shape, self.pieces[0][0].shape))
+        values = np.empty(x.shape)
+        for mask, marginal in self.pieces:
+            values[..., mask] = getattr(marginal, method)(x[..., mask])
+        return values
+
+    def entry(self, index: int) -> Marginal:
+        mask, marginal = next(piece for piece in self.pieces if piece[0].flat[index])
+        return marginal_entry(marginal, (int(mask.sum()),), int(mask.flat[:index].sum()))
+
+
 def marginal_entry(marginal: Marginal, shape: tuple[int, ...], index: int | Array) -> Marginal:
     """The marginal of one flat entry. A method `entry` makes this quick."""
     if not shape:

@@ -7,7 +7,6 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from conjugacy.core.arrays import Array, Point
 from conjugacy.core.wording import listed, numbers
@@ -15,7 +14,7 @@ from conjugacy.models.distributions.beta import Beta
 from conjugacy.models.distributions.dirichlet import Dirichlet
 from conjugacy.models.distributions.distribution import Distribution, Scores, Summary, Variable
 from conjugacy.models.distributions.independent import with_parameters
-from conjugacy.models.distributions.marginals import DelegatingMarginal, Marginal, marginal_entry
+from conjugacy.models.distributions.marginals import Marginal, Patchwork
 from conjugacy.models.distributions.notes import of_mode, of_moment
 from conjugacy.models.distributions.supports import Simplex
 from conjugacy.models.distributions.variable_layout import VariableLayout
@@ -61,6 +60,11 @@ class Factor(ABC):
     @abstractmethod
     def scores(self, flat: Array, present: Array, rng: np.random.Generator) -> FactorScores:
         """Independent normal scores of draws (n, size), of which a mask marks those present."""
+
+    @property
+    def scales_others(self) -> bool:
+        """Whether its entries are the variances of later ones."""
+        return False
 
     def poles(self, mode: Array) -> Array:
         """A mask of the entries at whose `mode` the density is unbounded."""
@@ -134,10 +138,31 @@ def dirichlet_factor(indices: Array, alpha: Array) -> Factor:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Product(Distribution):
-    """The product of factors that together cover each index of a layout once."""
+class LaidOutDistribution(Distribution):
+    """A distribution of whatever variables a layout names, and not of those of a family."""
 
     layout: VariableLayout
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        return self.layout.variables
+
+    @property
+    def coords(self) -> dict[str, pd.Index]:
+        return self.layout.coords
+
+    @abstractmethod
+    def scale_variables(self) -> set[str]:
+        """Those that serve to describe the others, as their variance does."""
+
+    @abstractmethod
+    def has_independent_entries(self, name: str) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Product(LaidOutDistribution):
+    """The product of factors that together cover each index of a layout once."""
+
     factors: tuple[Factor, ...]
 
     def __repr__(self) -> str:
@@ -147,13 +172,17 @@ class Product(Distribution):
         ]
         return "; ".join(shown + ["..."] * (len(self.factors) > _MOST_SHOWN))
 
-    @property
-    def variables(self) -> dict[str, Variable]:
-        return self.layout.variables
+    def scale_variables(self) -> set[str]:
+        scales = (factor.indices for factor in self.factors if factor.scales_others)
+        return {name for indices in scales for name in self.layout.names_at(indices)}
 
-    @property
-    def coords(self) -> dict[str, pd.Index]:
-        return self.layout.coords
+    def has_independent_entries(self, name: str) -> bool:
+        """The entries of a factor that share no first index are independent."""
+        owners = self.layout.owners
+        return all(
+            (owners[factor.indices] == name).reshape(len(factor.indices), -1).sum(axis=1).max() <= 1
+            for factor in self.factors
+        )
 
     def log_density(self, point: Point) -> Array:
         return self.flat_log_density(self.layout.joined(point).astype(float))
@@ -191,7 +220,7 @@ class Product(Distribution):
             found[name] = (
                 pieces[0][1].marginal(entries)
                 if len(pieces) == 1
-                else _Patchwork([(mask, factor.marginal(entries[mask])) for mask, factor in pieces])
+                else Patchwork([(mask, factor.marginal(entries[mask])) for mask, factor in pieces])
             )
         return found
 
@@ -225,22 +254,3 @@ class Product(Distribution):
 
     def _named(self, mask: Array) -> str:
         return listed(self.layout.entry_names(islice(np.flatnonzero(mask), _MOST_SHOWN + 1)))
-
-
-@dataclass(frozen=True)
-class _Patchwork(DelegatingMarginal):
-    """The marginals of a variable whose entries, marked by masks, belong to several factors."""
-
-    pieces: list[tuple[Array, Marginal]]
-
-    def _apply(self, method: str, x: ArrayLike) -> Array:
-        x = np.asarray(x, dtype=float)
-        x = np.broadcast_to(x, np.broadcast_shapes(x.shape, self.pieces[0][0].shape))
-        values = np.empty(x.shape)
-        for mask, marginal in self.pieces:
-            values[..., mask] = getattr(marginal, method)(x[..., mask])
-        return values
-
-    def entry(self, index: int) -> Marginal:
-        mask, marginal = next(piece for piece in self.pieces if piece[0].flat[index])
-        return marginal_entry(marginal, (int(mask.sum()),), int(mask.flat[:index].sum()))

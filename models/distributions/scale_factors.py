@@ -36,6 +36,10 @@ class Scales(Factor):
     rows: int = 0
 
     @property
+    def scales_others(self) -> bool:
+        return self.rows > 0
+
+    @property
     def size(self) -> int:
         """d."""
         return int(self.psi.shape[-1])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, log_expit, logit, softmax
 
 from conjugacy.core.arrays import Array, diagonal, outer
 
@@ -39,6 +39,16 @@ class Real:
         """The inverse of `unconstrain`."""
         return coordinates
 
+    def log_derivative(self, coordinates: Array) -> Array:
+        """log d constrain / d coordinate, for a support that takes each entry on its own."""
+        return np.zeros(np.shape(coordinates))
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The ends of such a support."""
+        low, high = self.constrain(np.array([-np.inf, np.inf]))
+        return float(low), float(high)
+
 
 class Positive(Real):
     """A variance or a rate of events."""
@@ -54,6 +64,9 @@ class Positive(Real):
     def constrain(self, coordinates: Array) -> Array:
         return np.asarray(np.exp(coordinates))
 
+    def log_derivative(self, coordinates: Array) -> Array:
+        return coordinates
+
 
 class Unit(Real):
     """A probability."""
@@ -68,6 +81,45 @@ class Unit(Real):
 
     def constrain(self, coordinates: Array) -> Array:
         return np.asarray(expit(coordinates))
+
+    def log_derivative(self, coordinates: Array) -> Array:
+        return np.asarray(log_expit(coordinates) + log_expit(-coordinates))
+
+
+@dataclass(frozen=True)
+class Interval(Real):
+    """A number between other bounds than those above. One of them may be infinite."""
+
+    low: float
+    high: float
+
+    @property
+    def requirement(self) -> str:  # type: ignore[override]
+        return f"between {self.low:g} and {self.high:g}"
+
+    @property
+    def _standard(self) -> tuple[Real, float, float, int]:
+        """The support, origin, scale and sign that give this one, rising with its coordinate."""
+        if math.isinf(self.high):
+            return Positive(), self.low, 1.0, 1
+        if math.isinf(self.low):
+            return Positive(), self.high, 1.0, -1
+        return Unit(), self.low, self.high - self.low, 1
+
+    def contains(self, values: Array) -> Array:
+        return np.asarray(np.isfinite(values) & (values >= self.low) & (values <= self.high))
+
+    def unconstrain(self, values: Array) -> Array:
+        standard, origin, scale, sign = self._standard
+        return sign * standard.unconstrain(sign * (values - origin) / scale)
+
+    def constrain(self, coordinates: Array) -> Array:
+        standard, origin, scale, sign = self._standard
+        return origin + sign * scale * standard.constrain(sign * coordinates)
+
+    def log_derivative(self, coordinates: Array) -> Array:
+        standard, _, scale, sign = self._standard
+        return math.log(scale) + standard.log_derivative(sign * coordinates)
 
 
 class Simplex(Positive):

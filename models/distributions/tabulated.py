@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit, logit, logsumexp
 
 from conjugacy.core.arrays import Array, Floats
 from conjugacy.core.threads import blocks
-from conjugacy.models.distributions.supports import Positive, Real, Unit
+from conjugacy.models.distributions.supports import Real
 
 type LogDensity = Callable[[Array], Array]
 """From points of shape (n, G) to log densities of that shape, up to a constant for each column."""
@@ -24,8 +24,13 @@ DEPTH = 36.0
 # then at least 16 times smaller.
 _TOLERANCE = 3e-6
 _MOST_POINTS = 8193
+SPLINE_DEGREE = 7
 _KNOTS_A_POINT = 4
 _NODES = np.polynomial.legendre.leggauss(2)[0]
+
+
+class QuadratureError(ValueError):
+    """A rule did not settle, so it has no answer to give."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,11 @@ class Axis:
 
     def take(self, columns: Array) -> "Axis":
         return Axis(*(v[columns] for v in (self.centre, self.width, self.start, self.end)))
+
+    def spread(self, shape: tuple[int, ...]) -> "Axis":
+        """One column for each entry of a shape to which the fields broadcast."""
+        fields = self.centre, self.width, self.start, self.end
+        return Axis(*(np.broadcast_to(field, shape).ravel() for field in fields))
 
     def _y(self, share: Array) -> Array:
         return np.asarray(self.start + share * (self.end - self.start))
@@ -95,22 +105,38 @@ class Table:
     derivatives: Array
 
     @classmethod
+    def through(cls, axis: Axis, heights: Array) -> "Table":
+        """From the log densities of the share, at even shares."""
+        return cls(axis, heights, *_cumulated(heights))
+
+    @classmethod
+    def of_odds(cls, axis: Axis, odds: Array) -> "Table":
+        """From the log odds at even shares, so close together that differences give the density."""
+        derivatives = _without_turns(np.gradient(odds, axis=0, edge_order=2), odds)
+        heights = np.log(np.maximum(derivatives, 1e-300)) + log_expit(odds) + log_expit(-odds)
+        return cls(axis, heights + np.log(len(odds) - 1), odds, derivatives)
+
+    @classmethod
     def of(
-        cls, log_density: LogDensity, axis: Axis, points: int = 17, weights: Array | float = 1.0
+        cls,
+        log_density: LogDensity,
+        axis: Axis,
+        points: int = 17,
+        weights: Array | float = 1.0,
+        most_points: int = _MOST_POINTS,
     ) -> "Table":
         """Double the points until the CDFs have settled, each as far as its weight matters."""
-        heights = axis.log_masses(log_density, np.linspace(0, 1, points))
-        coarse = cls(axis, heights, *_cumulated(heights))
-        while (count := 2 * len(coarse.heights) - 1) <= _MOST_POINTS:
-            heights = np.empty((count, heights.shape[1]))
+        coarse = cls.through(axis, axis.log_masses(log_density, np.linspace(0, 1, points)))
+        while (count := 2 * len(coarse.heights) - 1) <= most_points:
+            heights = np.empty((count, coarse.heights.shape[1]))
             heights[::2] = coarse.heights
             heights[1::2] = axis.log_masses(log_density, np.linspace(0, 1, count)[1::2])
-            fine = cls(axis, heights, *_cumulated(heights))
+            fine = cls.through(axis, heights)
             changes = np.abs(expit(fine.odds[::2]) - expit(coarse.odds))
             if (weights * changes).max() < _TOLERANCE:
                 return fine
             coarse = fine
-        raise ValueError(
+        raise QuadratureError(
             "The quadrature cannot vouch for this posterior: it is too narrow or too rough for "
             "floats. Check the counts."
         )
@@ -169,7 +195,7 @@ def _interpolated(values: Array) -> Array:
 
     knots = np.arange(_KNOTS_A_POINT * (len(values) - 1) + 1.0)
     points = np.concatenate([knots, *(knots[:-1] + (1 + node) / 2 for node in _NODES)])
-    return np.asarray(make_interp_spline(knots[::_KNOTS_A_POINT], values, k=7)(points))
+    return np.asarray(make_interp_spline(knots[::_KNOTS_A_POINT], values, SPLINE_DEGREE)(points))
 
 
 @cache
@@ -191,13 +217,15 @@ def _cumulated(heights: Array) -> tuple[Array, Array]:
         below = np.cumsum(np.vstack([beyond[0], masses]), axis=0)
         above = np.cumsum(np.vstack([beyond[1], masses[::-1]]), axis=0)[::-1]
         odds[:, block] = np.log(below / above)
-        # Capped where a density falls off a cliff, so that the cubics never turn back
-        # (Fritsch and Carlson 1980).
-        rises = np.diff(odds[:, block], axis=0)
-        rises = np.concatenate([rises[:1], rises, rises[-1:]])
-        steepest = 2.5 * np.minimum(rises[1:], rises[:-1])
-        derivatives[:, block] = np.minimum(density / below + density / above, steepest)
+        derivatives[:, block] = _without_turns(density / below + density / above, odds[:, block])
     return odds, derivatives
+
+
+def _without_turns(derivatives: Array, odds: Array) -> Array:
+    """Capped at a cliff, so that the cubics never turn back (Fritsch and Carlson 1980)."""
+    rises = np.diff(odds, axis=0)
+    rises = np.concatenate([rises[:1], rises, rises[-1:]])
+    return np.asarray(np.minimum(derivatives, 2.5 * np.minimum(rises[1:], rises[:-1])))
 
 
 @dataclass(frozen=True)
@@ -209,11 +237,10 @@ class TabulatedMarginal:
     support: Real
 
     def _position(self, x: Floats) -> Array:
-        x = np.asarray(x, dtype=float)
-        if isinstance(self.support, Unit):
-            return np.asarray(logit(np.clip(x, 0, 1)))
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(np.maximum(x, 0)) if isinstance(self.support, Positive) else x)
+        x, (low, high) = np.asarray(x, dtype=float), self.support.bounds
+        with np.errstate(all="ignore"):
+            inside = self.support.unconstrain(x)
+        return np.where(x <= low, -np.inf, np.where(x >= high, np.inf, inside))
 
     def _odds(self, x: Floats) -> Array:
         return self.table.odds_at(self._position(x), self.columns)[0]
@@ -225,12 +252,10 @@ class TabulatedMarginal:
     def logpdf(self, x: Floats, /) -> Array:
         # At an edge, the limit from within.
         position = np.clip(self._position(x), -1e300, 1e300)
-        log_derivative: Floats = position if isinstance(self.support, Positive) else 0.0
-        if isinstance(self.support, Unit):
-            log_derivative = log_expit(position) + log_expit(-position)
         with np.errstate(over="ignore"):
-            density = self.table.log_density(position, self.columns) - log_derivative
-        low, high = self.support.constrain(np.array([-np.inf, np.inf]))
+            density = self.table.log_density(position, self.columns)
+            density = density - self.support.log_derivative(position)
+        low, high = self.support.bounds
         density = np.where(np.abs(density) > 1e250, np.copysign(np.inf, density), density)
         return np.asarray(np.where(np.less(x, low) | np.greater(x, high), -np.inf, density))
 

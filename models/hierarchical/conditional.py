@@ -1,4 +1,4 @@
-"""What a hierarchical family states: its outer parameters, and its closed form given them."""
+"""What a pooled family states: its outer parameters, and its closed form given them."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple

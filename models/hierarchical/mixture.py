@@ -8,31 +8,31 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from conjugacy.core.arrays import Array
-from conjugacy.models.hierarchical.conditional import Outer
+from conjugacy.models.distributions.tabulated import QuadratureError
 
-type Levels = tuple[int, int]
-"""How fine a rule is, from 0: in the spread, and in the location."""
+type Levels = tuple[int, ...]
+"""How fine a rule is in each outer parameter, from 0."""
 
-MOST_LEVELS = 12
+ORDERS = (3, 5, 8, 13, 22, 40, 75, 150, 300, 600, 1200, 2400)
+"""Of a Gauss rule, at each level."""
 _LEAST_WEIGHT = 1e-10
 _TOLERANCE = 2e-7
 
 
 @dataclass(frozen=True)
 class QuadratureMixture:
-    """M `nodes`, with `weights` that sum to 1. Every array has shape (M,)."""
+    """`nodes` of shape (d, M), with `weights` (M,) that sum to 1."""
 
-    nodes: Outer
+    nodes: Array
     weights: Array
 
     @classmethod
-    def of(cls, nodes: Outer, weights: Array) -> Self:
-        """From arrays that broadcast together, without the nodes that are too light to matter."""
-        spread, location, weights = np.broadcast_arrays(*nodes, weights / weights.sum())
-        kept = weights > _LEAST_WEIGHT
-        return cls(Outer(spread[kept], location[kept]), weights[kept] / weights[kept].sum())
+    def of(cls, nodes: Array, weights: Array) -> Self:
+        """From nodes (d, ...) and weights (...), without those that are too light to matter."""
+        kept = weights > _LEAST_WEIGHT * weights.sum()
+        return cls(nodes[:, kept], weights[kept] / weights[kept].sum())
 
-    def expect(self, function: Callable[[Outer], Array]) -> Array:
+    def expect(self, function: Callable[[Array], Array]) -> Array:
         """Σ weight × function(node), for a function whose values have the nodes' axis first."""
         return np.tensordot(self.weights, function(self.nodes), 1)
 
@@ -46,26 +46,28 @@ class Refined(NamedTuple):
 
 
 def refined(
-    average: Callable[[Levels], Array], slack: Callable[[Array], float] = lambda found: 0.0
+    average: Callable[[Levels], Array],
+    slack: Callable[[Array], float] = lambda found: 0.0,
+    dimensions: int = 2,
 ) -> Refined:
-    """Raise each level in turn until neither changes an average (Gerstner and Griebel 2003).
+    """Raise each level in turn until none changes an average (Gerstner and Griebel 2003).
 
     `slack` gives any error that can be allowed beyond the tolerance, from the average so far.
     """
 
     @cache
-    def at(*levels: int) -> Array:
-        if max(levels) == MOST_LEVELS:
-            raise ValueError("The quadrature over the population cannot vouch for this answer.")
-        return average((levels[0], levels[1]))
+    def at(levels: Levels) -> Array:
+        if max(levels) == len(ORDERS):
+            raise QuadratureError(
+                "The quadrature over the population cannot vouch for this answer."
+            )
+        return average(levels)
 
-    i = j = 0
-    while True:
-        allowed = _TOLERANCE + slack(at(i, j))
-        if (down := np.abs(at(i + 1, j) - at(i, j)).max()) > allowed:
-            i += 1
-        elif (across := np.abs(at(i, j + 1) - at(i, j)).max()) > allowed:
-            j += 1
-        else:
-            # Each finer rule's correction is kept.
-            return Refined(at(i + 1, j) + at(i, j + 1) - at(i, j), (i, j), max(down, across))
+    levels, changes = (0,) * dimensions, list[Array]()
+    while len(changes) < dimensions:
+        finer = tuple(level + (k == len(changes)) for k, level in enumerate(levels))
+        changes.append(at(finer) - at(levels))
+        if np.abs(changes[-1]).max() > _TOLERANCE + slack(at(levels)):
+            levels, changes = finer, []
+    # Each finer rule's correction is kept.
+    return Refined(at(levels) + sum(changes), levels, float(np.abs(changes).max()))

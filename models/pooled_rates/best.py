@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from conjugacy.core.arrays import Array
 from conjugacy.models.distributions.log_scale import LogitBeta
-from conjugacy.models.pooled_rates.mixtures import outer_logit
+from conjugacy.models.hierarchical.components import outer_logit
 
 _NODES, _WEIGHTS = legendre.leggauss(20)
 _COEFFICIENTS = np.linalg.inv(legendre.legvander(_NODES, len(_NODES) - 1))

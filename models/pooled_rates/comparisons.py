@@ -11,20 +11,25 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.quadrature import integrate
 from conjugacy.models.distributions.log_scale import LogitBeta
 from conjugacy.models.distributions.tabulated import Axis, Table
+from conjugacy.models.hierarchical.components import outer_logit
 from conjugacy.models.hierarchical.conditional import Outer
-from conjugacy.models.hierarchical.mixture import Levels, refined
+from conjugacy.models.hierarchical.mixture import Levels, QuadratureMixture, refined
 from conjugacy.models.metrics.exact_scales import multiplied_logit, shifted_logit
 from conjugacy.models.metrics.metric import Metric
 from conjugacy.models.metrics.pair import Guesses, Pair, guesses_from
 from conjugacy.models.pooled_rates.best import chances_of_highest
 from conjugacy.models.pooled_rates.conditional import beta_shapes
-from conjugacy.models.pooled_rates.mixtures import outer_logit
 from conjugacy.models.pooled_rates.posterior import PooledDistribution
 
 _RESOLUTION = 1e-9
 # Beyond this strength, floats cannot tell apart the rates of a population.
 _MOST_LOG_STRENGTH = np.log(1e24)
 _SCORE_EDGES = np.array([-6.5, -2.0, 2.0, 6.5])
+
+
+def _populations(posterior: PooledDistribution, levels: Levels) -> QuadratureMixture:
+    mixture = posterior.population.gauss_mixture(levels)
+    return replace(mixture, nodes=np.minimum(mixture.nodes, [[_MOST_LOG_STRENGTH], [np.inf]]))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,7 +53,7 @@ class PooledMetric(Metric):
         unit = 4 * float(np.sqrt(self.posterior.rate_moments[1].max()))
 
         def average(levels: Levels) -> Array:
-            mixture = self.posterior.population.gauss_mixture(levels, _MOST_LOG_STRENGTH)
+            mixture = _populations(self.posterior, levels)
             total = np.zeros(len(counts.multiplicities) + 1)
             # One population at a time, since each has a Beta for every distinct pair of counts.
             for *node, weight in zip(*mixture.nodes, mixture.weights, strict=True):
@@ -86,7 +91,7 @@ class PooledPair(Pair):
     def _tabulated(self, levels: Levels) -> tuple[Table, Array]:
         """The first group's Beta under each population, then the second's; and the weights."""
         if levels not in self._tables:
-            mixture = self.posterior.population.gauss_mixture(levels, _MOST_LOG_STRENGTH)
+            mixture = _populations(self.posterior, levels)
             alpha, beta = beta_shapes(mixture.nodes)
             a = np.add.outer(self.posterior.successes[self.positions], alpha).ravel()
             b = np.add.outer(self.posterior.failures[self.positions], beta).ravel()
@@ -159,10 +164,10 @@ class PooledPair(Pair):
         lone = posterior.counts.mixed == 1 and not posterior.scale and (s > 0 or f == 0)
         if t == 0 or (t == 1 and g > 0 and lone):
             return first - second, np.inf
-        grid = posterior.population.grid
-        kappa, (alpha, _) = np.exp(grid.nodes.spread), beta_shapes(grid.nodes)
+        rule = posterior.population.moments
+        kappa, (alpha, _) = np.exp(rule.nodes.spread), beta_shapes(rule.nodes)
         ratios = (alpha + s) / (kappa + s + f) * (kappa + (t + g - 1)) / (alpha + (t - 1))
-        return first - second, grid.expect(ratios) - 1
+        return first - second, rule.expect(ratios) - 1
 
     def guesses(self) -> Guesses:
         return guesses_from(*self._moments)

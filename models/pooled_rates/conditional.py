@@ -17,10 +17,10 @@ from conjugacy.models.distributions.special import stirling_error
 from conjugacy.models.hierarchical.conditional import Conditional, Outer
 
 
-def beta_shapes(outer: Outer) -> tuple[Array, Array]:
+def beta_shapes(outer: Outer | Array) -> tuple[Array, Array]:
     """α and β of each population."""
-    strength = np.exp(outer.spread)
-    return strength * expit(outer.location), strength * expit(-outer.location)
+    strength, location = np.exp(outer[0]), outer[1]
+    return strength * expit(location), strength * expit(-location)
 
 
 @dataclass(frozen=True)

@@ -3,26 +3,21 @@
 import numpy as np
 from scipy import special
 
-from conjugacy.core.arrays import Array, Floats
+from conjugacy.core.arrays import Array
 from conjugacy.core.threads import blocks, in_threads
 from conjugacy.models.distributions.log_scale import LogitBeta
 from conjugacy.models.distributions.marginals import BetaMarginal
 from conjugacy.models.distributions.tabulated import Axis, Table
-from conjugacy.models.hierarchical.conditional import Outer
-from conjugacy.models.hierarchical.hyperposterior import ONLY, Hyperposterior
+from conjugacy.models.hierarchical.components import outer_logit
+from conjugacy.models.hierarchical.hyperposterior import ONLY
 from conjugacy.models.hierarchical.mixture import Levels, QuadratureMixture, refined
+from conjugacy.models.hierarchical.population import Population
 from conjugacy.models.pooled_rates.conditional import DistinctCounts, beta_shapes
 
-type Population = Hyperposterior[BetaMarginal]
+type RatePopulation = Population[BetaMarginal]
 
 # A normal score beyond which a population carries no weight.
 _FAR = 7.5
-
-
-def outer_logit(a: Array, b: Array, score: Floats) -> Array:
-    """A logit of Beta(a, b) that lies at least as far out as this normal score."""
-    slow_side = np.where(np.less(score, 0), -1 / a, 1 / b)
-    return np.asarray(np.log(a / b) + score * np.sqrt(1 / a + 1 / b) + slow_side * score**2 / 2)
 
 
 class BetaMixtures:
@@ -85,7 +80,7 @@ def _log_ratio(x: Array, start: Array) -> Array:
     return np.asarray(np.where(np.abs(x - start) < 1, near, far))
 
 
-def _strength_nodes(population: Population, trials: float, step: float) -> tuple[Array, Array]:
+def _strength_nodes(population: RatePopulation, trials: float, step: float) -> tuple[Array, Array]:
     """log κ and its weights, for data with this many trials in all.
 
     As κ grows the Betas narrow without limit, and no grid in log κ could follow them. But a rate's
@@ -102,7 +97,7 @@ def _strength_nodes(population: Population, trials: float, step: float) -> tuple
     return v, special.softmax(population.spread.log_density(v, ONLY) - np.log(np.tanh(w)))
 
 
-def _blended(population: Population, trials: float, levels: Levels) -> QuadratureMixture:
+def _blended(population: RatePopulation, trials: float, levels: Levels) -> QuadratureMixture:
     """Populations so close together that their Betas blend into a smooth density."""
     v, weights = _strength_nodes(population, trials + 1, 0.75 ** levels[0])
     # The sd of logit μ given κ, over that of a rate's logit, which is 1/√(κ μ (1 − μ)).
@@ -113,14 +108,14 @@ def _blended(population: Population, trials: float, levels: Levels) -> Quadratur
     sides = (_FAR // steps).astype(int)
     row = np.repeat(np.arange(len(v)), 2 * sides + 1)
     scores = steps[row] * np.concatenate([np.arange(-side, side + 1) for side in sides])
-    nodes = Outer(v[row], population.location_at(v[row], scores))
+    nodes = np.array([v[row], population.location_at(v[row], scores)])
     return QuadratureMixture.of(nodes, weights[row] * steps[row] * np.exp(-(scores**2) / 2))
 
 
-def settled_mixture(population: Population, counts: DistinctCounts) -> QuadratureMixture:
+def settled_mixture(population: RatePopulation, counts: DistinctCounts) -> QuadratureMixture:
     """The coarsest that a finer one agrees with, on a new group and on the extreme ones."""
-    typical, n = population.from_normal(0.0, 0.0), counts.trials
-    mean, strength = special.expit(typical.location), np.exp(typical.spread)
+    typical, n = population.from_normal((0.0, 0.0)), counts.trials
+    mean, strength = special.expit(typical[1]), np.exp(typical[0])
     residuals = (counts.successes - n * mean) / np.sqrt((n + 1) * (n + strength))
     extremes = np.unique([residuals.argmin(), residuals.argmax(), n.argmax()])
     probes = [np.append(c[extremes], 0) for c in (counts.successes, counts.failures)]

@@ -27,7 +27,7 @@ class PopulationCheck:
         return int(np.count_nonzero(trials)) >= _FEWEST_TO_JUDGE
 
     def _typical(self) -> tuple[float, float]:
-        v, u = self.posterior.population.from_normal(0.0, 0.0)
+        v, u = self.posterior.population.from_normal((0.0, 0.0))
         return float(special.expit(u)), float(np.exp(v))
 
     def size_trend(self) -> float:

@@ -27,11 +27,12 @@ from conjugacy.models.distributions.special import sample_log_gamma
 from conjugacy.models.distributions.supports import Positive, Unit
 from conjugacy.models.distributions.tabulated import TabulatedMarginal
 from conjugacy.models.hierarchical.conditional import Outer
-from conjugacy.models.hierarchical.hyperposterior import ONLY, Hyperposterior
+from conjugacy.models.hierarchical.hyperposterior import ONLY
 from conjugacy.models.hierarchical.mixture import QuadratureMixture
+from conjugacy.models.hierarchical.population import Population
 from conjugacy.models.pooled_rates import notes
 from conjugacy.models.pooled_rates.conditional import DistinctCounts
-from conjugacy.models.pooled_rates.mixtures import BetaMixtures, Population, settled_mixture
+from conjugacy.models.pooled_rates.mixtures import BetaMixtures, RatePopulation, settled_mixture
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,10 +95,10 @@ class PooledDistribution(PooledSpace, Distribution):
         return DistinctCounts.of(self.successes, self.failures)
 
     @cached_property
-    def population(self) -> Population:
+    def population(self) -> RatePopulation:
         # The strength is learned only between those of the prior and of all the data.
         low, high = np.log([min(self.scale or 1, 1), self.counts.total + self.scale + 1])
-        return Hyperposterior(self.counts, partial(_log_hyperprior, self.scale), (low, high))
+        return Population(self.counts, partial(_log_hyperprior, self.scale), (low, high))
 
     @cached_property
     def mixture(self) -> QuadratureMixture:
@@ -112,7 +113,7 @@ class PooledDistribution(PooledSpace, Distribution):
         mean, strength = (np.asarray(point[k], float) for k in ("population_mean", "strength"))
         inside = (mean > 0) & (mean < 1) & (strength > 0) & (strength < np.inf)
         mean, strength = np.where(inside, mean, 0.5), np.where(inside, strength, 1.0)
-        density = self.population.log_density(Outer(np.log(strength), special.logit(mean)))
+        density = self.population.log_density(np.array([np.log(strength), special.logit(mean)]))
         rates = self._given({"population_mean": mean, "strength": strength}).logpdf(point["theta"])
         jacobian = np.log(mean * (1 - mean) * strength)
         return np.where(inside, density - jacobian + rates.sum(axis=-1), -np.inf)
@@ -126,7 +127,7 @@ class PooledDistribution(PooledSpace, Distribution):
     ) -> tuple[Array, dict[str, Array]]:
         """Draws of the rates as logits, which never round to a tie, and of the population."""
         scores = rng.standard_normal(size), rng.standard_normal(size)
-        point = _population_at(self.population.from_normal(*scores))
+        point = _population_at(Outer(*self.population.from_normal(scores)))
         given = self._given(point)
         return sample_log_gamma(given.a, rng) - sample_log_gamma(given.b, rng), point
 
@@ -142,7 +143,7 @@ class PooledDistribution(PooledSpace, Distribution):
 
     def moments(self, successes: Array, failures: Array) -> tuple[Array, Array]:
         """The mean and the variance of the rate of groups with these counts."""
-        (v, u), weights, inner = self.population.grid
+        (v, u), weights, inner = self.population.moments
         # Given κ, a rate's mean is linear in μ, so only the mean and the variance of μ matter.
         kappa, mu, rest = np.exp(v[:, 0]), special.expit(u) @ inner, special.expit(-u) @ inner
         spread = (special.expit(u) - mu[:, None]) ** 2 @ inner
@@ -165,9 +166,9 @@ class PooledDistribution(PooledSpace, Distribution):
 
     @cached_property
     def _population_moments(self) -> tuple[float, float]:
-        grid = self.population.grid
-        mu = special.expit(grid.nodes.location)
-        return grid.expect(mu), grid.expect((mu - grid.expect(mu)) ** 2)
+        rule = self.population.moments
+        mu = special.expit(rule.nodes.location)
+        return rule.expect(mu), rule.expect((mu - rule.expect(mu)) ** 2)
 
     def mean(self) -> Summary:
         return _moment("mean", self.rate_moments[0], self._population_moments[0])

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from conjugacy.models.hierarchical.conditional import Conditional, Outer
-from conjugacy.models.hierarchical.hyperposterior import ONLY, Hyperposterior
+from conjugacy.models.hierarchical.hyperposterior import ONLY
+from conjugacy.models.hierarchical.population import Population
 
 
 class Schools(Conditional):
@@ -59,11 +60,11 @@ class Pumps(Conditional):
 
 @pytest.fixture(scope="module")
 def schools():
-    return Hyperposterior(Schools(), Schools.log_prior, (0.0, 4.0))
+    return Population(Schools(), Schools.log_prior, (0.0, 4.0))
 
 
 def test_eight_schools_have_their_known_posterior(schools):
-    grid = schools.grid
+    grid = schools.moments
     assert schools.log_evidence == pytest.approx(-31.311347, abs=1e-6)
     assert grid.expect(np.exp(grid.nodes.spread)) == pytest.approx(3.597705, abs=1e-5)
     assert grid.expect(10 * grid.nodes.location) == pytest.approx(4.396821, abs=1e-5)
@@ -85,12 +86,12 @@ def test_a_mean_states_its_error_and_matches_a_dense_grid(schools):
 
 def test_scores_and_outer_parameters_map_to_each_other(schools):
     scores = np.random.default_rng(0).standard_normal((2, 500))
-    assert_allclose(schools.to_normal(schools.from_normal(*scores)), scores, atol=1e-7)
+    assert_allclose(schools.to_normal(schools.from_normal(scores)), scores, atol=1e-7)
 
 
 def test_the_pumps_have_their_known_posterior():
-    pumps = Hyperposterior(Pumps(), Pumps.log_prior, (-1.0, 1.0))
-    grid, rates = pumps.grid, pumps.expect(lambda given: given.mean() / 10).value * 10
+    pumps = Population(Pumps(), Pumps.log_prior, (-1.0, 1.0))
+    grid, rates = pumps.moments, pumps.expect(lambda given: given.mean() / 10).value * 10
     assert pumps.log_evidence == pytest.approx(-36.58, abs=0.005)
     assert_allclose([grid.expect(np.exp(x)) for x in grid.nodes], [0.697, 0.927], atol=5e-4)
     assert rates[0] == pytest.approx(0.0598, abs=5e-5) and rates[-1] == pytest.approx(

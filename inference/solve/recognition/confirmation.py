@@ -9,6 +9,7 @@ from scipy.special import expit, logit, softmax
 from conjugacy.core.arrays import Array, diagonal, outer
 from conjugacy.inference.solve.recognition.density import Density
 from conjugacy.inference.solve.recognition.errors import NoClosedFormError
+from conjugacy.inference.solve.recognition.parameters import candidate
 from conjugacy.models.distributions.normal_factors import Normals
 from conjugacy.models.distributions.product import DistributionFactor, Factor, Product
 from conjugacy.models.distributions.scale_factors import Scales
@@ -19,6 +20,13 @@ _DISTANCES = (0.03, -0.3, 1.0, -2.0, 4.0, -8.0, 16.0, -30.0, 60.0)
 # Nearer to 0 or 1 than this, 1 − (1 − θ) has too few digits left.
 _LEAST_SHARE = 1e-12
 _TOLERANCE = 1e-11
+
+
+def recognised(density: Density) -> tuple[Product, float]:
+    """The distribution that a density is proportional to, and the log of its mass."""
+    density.require_vetted()
+    distribution = candidate(density)
+    return distribution, log_mass(density, distribution)
 
 
 def log_mass(density: Density, candidate: Product) -> float:

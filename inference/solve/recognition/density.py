@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,10 +21,10 @@ from conjugacy.inference.graphs.evaluation import (
 )
 from conjugacy.inference.graphs.kernels import Kernel, operation
 from conjugacy.inference.solve.recognition.errors import NoClosedFormError
-from conjugacy.inference.solve.recognition.transforms import support_of
+from conjugacy.inference.solve.recognition.transforms import confined, support_of
 from conjugacy.inference.solve.recognition.vetting import Term, Vetting
 from conjugacy.models.distributions.distribution import Variable
-from conjugacy.models.distributions.supports import Real, ZeroSum
+from conjugacy.models.distributions.supports import Interval, Real, ZeroSum
 from conjugacy.models.distributions.variable_layout import VariableLayout
 
 if TYPE_CHECKING:
@@ -43,9 +44,12 @@ class Unknown:
     labels: dict[str, pd.Index]
     graph: TensorVariable
 
+    def start(self, rng: np.random.Generator) -> Array:
+        """A value with nothing special about it."""
+        return np.asarray(self.support.constrain(rng.uniform(-0.5, 0.5, self.graph.type.shape)))
+
     def declared(self, vetting: Vetting, rng: np.random.Generator) -> Term:
-        start = self.support.constrain(rng.uniform(-0.5, 0.5, self.graph.type.shape))
-        return vetting.declare(self.name, self.graph, self.support, np.asarray(start))
+        return vetting.declare(self.name, self.graph, self.support, self.start(rng))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +69,11 @@ class Density:
         """Some of the factors."""
         factors = tuple(factor for factor in self.factors if factor[0] in roles)
         return Density(self.unknowns, factors, self.conditions)
+
+    @property
+    def has_priors(self) -> bool:
+        """If so, the first factors are those of the unknowns, in their order."""
+        return any(role == "prior" for role, _ in self.factors)
 
     def require_vetted(self) -> None:
         for _, term in self.factors:
@@ -120,10 +129,13 @@ def _with_strong_zeros(node: Apply, run: Kernel) -> Kernel:
 
 
 class Reading:
-    """A model's graphs as they are now: later changes to its data leave them alone."""
+    """A model's graphs as they are now: later changes to its data leave them alone.
 
-    def __init__(self, model: pm.Model) -> None:
-        self.model, self._vetting = model, Vetting()
+    `refusal` is what rules out a closed form at once, though not a quadrature over `spared` entries.
+    """
+
+    def __init__(self, model: pm.Model, spared: int) -> None:
+        self.model, self._vetting = model, Vetting(spared)
         _require_continuous(model)
         unknowns = tuple(map(self._unknown, model.free_RVs, shapes_of(model.free_RVs)))
         graphs, inputs = _graphs_of(model)
@@ -143,6 +155,25 @@ class Reading:
             unknowns, tuple(zip(roles, terms, strict=True)), tuple(self._vetting.conditions)
         )
         self._deterministics = dict(zip(model.deterministics, graphs[len(roles) :], strict=True))
+        self._written = inputs, graphs[: len(roles)]
+        bounded = (u for u in unknowns if isinstance(u.support, Interval))
+        refusals = [confined(u.name, *u.support.bounds) for u in bounded] + self._vetting.refusals
+        self.refusal = refusals[0] if refusals else None
+
+    def as_written(self, point: Mapping[str, Array]) -> tuple[float, float]:
+        """The log density by the model's own graphs, and the sum of the sizes of its terms."""
+        values = []
+        for rv, unknown in zip(self.model.free_RVs, self.density.unknowns, strict=True):
+            dims = getattr(rv.type, "dims", unknown.labels)
+            values.append(
+                np.transpose(point[rv.name], [list(unknown.labels).index(d) for d in dims])
+            )
+        terms = self._program(*values)
+        return sum(float(np.sum(term)) for term in terms), magnitude(terms)
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(*self._written)
 
     def _unknown(self, rv: TensorVariable, shape: tuple[int, ...]) -> Unknown:
         import pytensor.tensor as pt

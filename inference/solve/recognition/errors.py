@@ -10,13 +10,12 @@ class NoClosedFormError(ValueError):
 
     def __init__(self, variables: Iterable[str], reason: str) -> None:
         self.variables, self.reason = tuple(variables), reason
+        self.remedy = "compare(draws, model) can still judge draws of a model that has none."
         super().__init__(self.variables, reason)
 
     def __str__(self) -> str:
-        return (
-            f"No closed form was found for {listed(self.variables) or 'the model'}: {self.reason}. "
-            "compare(draws, model) can still judge draws of a model that has none."
-        )
+        subject = listed(self.variables) or "the model"
+        return f"No closed form was found for {subject}: {self.reason}. {self.remedy}"
 
 
 class ImproperError(NoClosedFormError):

@@ -11,6 +11,7 @@ from conjugacy.inference.graphs.evaluation import evaluate, plain_tensors
 from conjugacy.inference.solve.recognition.errors import NoClosedFormError
 from conjugacy.models.distributions.supports import (
     Covariance,
+    Interval,
     Positive,
     Real,
     Simplex,
@@ -44,6 +45,8 @@ def support_of(model: pm.Model, rv: Variable, shape: tuple[int, ...]) -> Real:
         return Real()
     if transform.name in _BY_NAME:
         return _BY_NAME[transform.name]()
+    if transform.name == "circular":
+        return Interval(-np.pi, np.pi)
     if transform.name == "zerosum":
         return _zero_sum(rv, transform)
     if ends := _ends(rv, transform, shape):
@@ -72,10 +75,14 @@ def _ends(rv: Variable, transform: Transform, shape: tuple[int, ...]) -> list[Va
 
 def _between(name: str, ends: list[Array]) -> Real:
     low, high = np.sort(np.broadcast_arrays(*ends), axis=0)
-    if (support := interval_support(np.asarray(low), np.asarray(high))) is None:
-        reason = f"it is confined to between {low.max():g} and {high.min():g}"
-        raise NoClosedFormError([name], reason)
-    return support
+    if len(np.unique(low)) != 1 or len(np.unique(high)) != 1:
+        raise confined(name, low.max(), high.min())
+    bounds = float(np.min(low)), float(np.min(high))
+    return interval_support(np.asarray(low), np.asarray(high)) or Interval(*bounds)
+
+
+def confined(name: str, low: float, high: float) -> NoClosedFormError:
+    return NoClosedFormError([name], f"it is confined to between {low:g} and {high:g}")
 
 
 def _by_round_trip(

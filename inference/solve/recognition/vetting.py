@@ -19,7 +19,14 @@ from conjugacy.inference.graphs.evaluation import inlined, leaf_value, wraps_a_g
 from conjugacy.inference.graphs.kernels import kernel, operation
 from conjugacy.inference.solve.recognition.errors import NoClosedFormError
 from conjugacy.inference.solve.recognition.ranges import MOVES, SUMS, Range, ranges_of
-from conjugacy.models.distributions.supports import Covariance, Positive, Real, Simplex, Unit
+from conjugacy.models.distributions.supports import (
+    Covariance,
+    Interval,
+    Positive,
+    Real,
+    Simplex,
+    Unit,
+)
 
 if TYPE_CHECKING:
     from pytensor.graph import Apply, Variable
@@ -39,6 +46,7 @@ _ORDERS = {"GE", "GT", "LE", "LT"}
 _EQUALITIES = {"EQ", "IsInf", "IsNan", "NEQ"}
 # Quick to run, and met in the checks of parameters.
 _HARMLESS = {"All", "Any", "Eigh", "Eigvalsh", "Max", "Min"}
+_ANALYTIC = {"Cos", "Erf", "GammaLn", "Pow", "Sin", "Tanh", *_EXPONENTIALS}
 _UNDOES = {"Log": "Exp", "Log1mexp": "Log1mexp"}
 _BRANCH = "the density is cut off, or changes its formula, within the support"
 
@@ -61,7 +69,7 @@ class Term:
 
     It depends on the variables `sources`, with `degree` in those that are real. It is a sum of an
     algebraic part if `bare`, which is not affine if `curved`, and of logarithms if `logged`.
-    `inner` is (f, x) if it is f(x) for an f that a later step may undo.
+    It is `stepped` if it may be constant over a region. `inner` is (f, x) if it is f(x) for an f that a later step may undo.
     """
 
     variable: Variable
@@ -72,6 +80,7 @@ class Term:
     bare: bool = False
     curved: bool = False
     logged: bool = False
+    stepped: bool = False
     fault: Fault | None = None
     inner: tuple[str, Term] | None = None
 
@@ -97,6 +106,8 @@ class Term:
 
 def support_range(support: Real, shape: tuple[int, ...]) -> Range:
     """The least and the greatest value of each entry."""
+    if isinstance(support, Interval):
+        return np.full(shape, support.low), np.full(shape, support.high)
     low = np.full(shape, 0.0 if isinstance(support, Positive | Unit) else -np.inf)
     if isinstance(support, Covariance):
         low = np.where(np.eye(shape[-1]), 0, low)
@@ -104,17 +115,23 @@ def support_range(support: Real, shape: tuple[int, ...]) -> Range:
 
 
 class Vetting:
-    """The terms of graphs. `conditions` are checks of parameters that the bounds cannot settle."""
+    """The terms of graphs. `conditions` are checks of parameters that the bounds cannot settle.
 
-    def __init__(self) -> None:
+    What rules out a closed form at once is raised, unless it depends on no more than `spared`
+    entries. A quadrature over those could still take it, so it is kept among the `refusals`.
+    """
+
+    def __init__(self, spared: int = 0) -> None:
+        self.refusals: list[NoClosedFormError] = []
+        self._spared, self._sizes = spared, dict[str, int]()
         self.known: dict[Variable, Term] = {}
         self.conditions: list[Term] = []
         self._supports: dict[str, Real] = {}
 
     def declare(self, name: str, graph: Variable, support: Real, start: Array) -> Term:
         """An input of the graphs, and a value of it with nothing special about it."""
-        self._supports[name] = support
-        degree = int(not isinstance(support, Covariance | Positive | Unit))
+        self._supports[name], self._sizes[name] = support, start.size
+        degree = int(not isinstance(support, Covariance | Interval | Positive | Unit))
         bounds = support_range(support, start.shape)
         self.known[graph] = Term(graph, start, bounds, frozenset([name]), degree, bare=True)
         return self.known[graph]
@@ -136,6 +153,11 @@ class Vetting:
                 raise NoClosedFormError(self._supports, reason)
             self.known[variable] = _constant(variable, leaf_value(variable))
         return self.known[variable]
+
+    def _refuse(self, sources: frozenset[str], reason: str) -> None:
+        self.refusals.append(NoClosedFormError(sorted(sources), reason))
+        if sum(self._sizes[name] for name in sources) > self._spared:
+            raise self.refusals[-1]
 
     def _build(self, formula: _Formula, inputs: Sequence[Term]) -> list[Term]:
         self.known.update({term.graph: term for term in inputs})
@@ -188,7 +210,7 @@ class Vetting:
             if not condition.sources and not np.all(condition.value):
                 raise NoClosedFormError(sorted(term.sources), f"the check {node.op.msg!r} fails")
             if condition.degree or (condition.fault and condition.fault.surely_flips):
-                raise NoClosedFormError(sorted(condition.sources), _BRANCH)
+                self._refuse(condition.sources, _BRANCH)
             if condition.sources:
                 self.conditions.append(condition)
         return term
@@ -237,7 +259,7 @@ class Vetting:
         # An affine term's bounds are tight, unless it sums shares or is a constant in disguise.
         tight = not (form.curved or form.logged or self._any_is(form, Simplex))
         flips = tight and not np.isclose(left.value, right.value, 1e-9, 1e-12).any()
-        return form.faulted(_BRANCH, flips)
+        return replace(form.faulted(_BRANCH, flips), stepped=True)
 
     def _form_of_product(self, form: Term, kind: str, inputs: list[Term]) -> Term:
         """Of a product, a quotient or a whole power, in which degrees add up."""
@@ -262,9 +284,9 @@ class Vetting:
         if kind in _EXPONENTIALS and not form.bare:
             return replace(form, bare=not _EXPONENTIALS[kind], logged=_EXPONENTIALS[kind])
         reason = f"the log density applies {kind} to a parameter, as no conjugate one does"
-        if kind in _HARMLESS or hasattr(node.op, "scalar_op"):
-            return form.faulted(reason)
-        raise NoClosedFormError(sorted(form.sources), reason)
+        if kind not in _HARMLESS and not hasattr(node.op, "scalar_op"):
+            self._refuse(form.sources, reason)
+        return replace(form.faulted(reason), stepped=form.stepped or kind not in _ANALYTIC)
 
     def _in_the_way(self, kind: str, term: Term) -> str | None:
         """Why this may not stand under a logarithm, a root or a fraction's line."""
@@ -311,6 +333,7 @@ def _form_of_sum(terms: list[Term]) -> Term:
         bare=any(term.bare for term in terms),
         curved=any(term.curved for term in terms),
         logged=any(term.logged for term in terms),
+        stepped=any(term.stepped for term in terms),
         fault=max(faults, key=lambda fault: fault.surely_flips, default=None),
     )
 
@@ -348,8 +371,17 @@ def _is_settled(kind: str, inputs: list[Term]) -> bool:
         (low, high), (least, most) = (term.ends for term in inputs)
         return bool(np.all((low >= most) | (high <= least)))
     if kind in _EQUALITIES:
-        return not any(term.fault for term in inputs)
+        return not any(term.fault for term in inputs) or _never_equal(inputs)
+    if kind in ("AND", "OR"):
+        return any(not t.sources and np.all(t.value == (kind == "OR")) for t in inputs)
     return kind == "Second" and not inputs[1].sources
+
+
+def _never_equal(terms: list[Term]) -> bool:
+    """Analytic functions that differ at one point differ almost everywhere."""
+    if any(term.stepped or not np.isfinite(term.value).all() for term in _varying(terms)):
+        return False
+    return len(terms) == 1 or not np.any(terms[0].value == terms[1].value)
 
 
 def _formula(node: Apply, kind: str, inputs: list[Term]) -> _Formula | None:

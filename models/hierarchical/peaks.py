@@ -1,0 +1,151 @@
+"""The peaks of a density of a few parameters, found from its values alone and at any scale."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from conjugacy.core.arrays import Array
+from conjugacy.models.hierarchical.grid import LogDensity
+
+MOST_PEAKS = 6
+_MOST_STEPS = 60
+_STRIDES = 4.0 ** np.arange(-3, 5)
+# Differences are taken over this many conditional sds.
+_NUDGE = 0.1
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A local maximum, with the covariance (d, d) of Laplace's approximation there."""
+
+    point: Array
+    height: float
+    covariance: Array
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + float(np.linalg.slogdet(self.covariance)[1]) / 2
+
+    @property
+    def sds(self) -> Array:
+        return np.asarray(np.sqrt(np.diagonal(self.covariance)))
+
+    def holds(self, points: Array, heights: Array) -> Array:
+        """Which points (n, d) are on its upper slopes, where it is as high as a normal would be."""
+        offsets = (points - self.point) / self.sds
+        correlation = self.covariance / np.outer(self.sds, self.sds)
+        squares = np.vecdot(offsets, np.linalg.solve(correlation, offsets.T).T)
+        return np.asarray(
+            (squares < 4) & (heights < self.height + 0.01) & (heights > self.height - 4)
+        )
+
+
+class PeakSearch:
+    """`limits` (d,) bound the coordinates. `widest` (d,) bound the sd that a flat peak is given."""
+
+    def __init__(self, log_density: LogDensity, limits: Array, widest: Array) -> None:
+        self._log_density, self._limits, self._widest = log_density, limits, widest
+        self.peaks: list[Peak] = []
+
+    def heights(self, points: Array) -> Array:
+        """Of points with the coordinates last."""
+        heights = self._log_density(np.moveaxis(points, -1, 0))
+        return np.where(np.isfinite(heights), heights, -np.inf)
+
+    def explore(self, units: Array) -> list[Peak]:
+        """The peaks, the heaviest first. `units` (d,) are the scales at which to start looking.
+
+        The first is sought from points at many scales about 0. Others are sought from points at
+        many scales about that one, and from many more if any turns up. Over `MOST_PEAKS` means
+        that the search was given up.
+        """
+        d = len(units)
+        scattered = np.vstack([np.zeros(d), units * np.sinh(3.5 * _scatter(32 * d, d, 0))])
+        self._climb(scattered[np.argsort(-self.heights(scattered))[:2]])
+        if not self.peaks:
+            return []
+        for seed, count in enumerate((4 * d, 40 * d, 40 * d), 1):
+            known, best = len(self.peaks) if seed > 1 else 1, self._ranked()[0]
+            around = best.point + best.sds * np.sinh(7 * _scatter(count, d, seed))
+            starts = [around, self._along_axes(best), -best.point[None], scattered[: count // 2]]
+            self._climb(np.clip(np.vstack(starts), -self._limits, self._limits))
+            if len(self.peaks) in (known, *range(MOST_PEAKS + 1, len(self.peaks) + 1)):
+                break
+        return self._ranked()
+
+    def _ranked(self) -> list[Peak]:
+        return sorted(self.peaks, key=lambda peak: -peak.log_mass)
+
+    def _along_axes(self, peak: Peak) -> Array:
+        """The highest local maxima on the lines through a peak that run along an axis."""
+        offsets = np.sinh(np.linspace(-9, 9, 91))[:, None, None] * np.diag(peak.sds)
+        points = np.clip(peak.point + offsets, -self._limits, self._limits)
+        heights = self.heights(points)
+        tops = (heights[1:-1] > heights[:-2] + 0.01) & (heights[1:-1] > heights[2:] + 0.01)
+        return np.asarray(points[1:-1][tops][np.argsort(-heights[1:-1][tops])[: 3 * MOST_PEAKS]])
+
+    def _climb(self, starts: Array) -> None:
+        """Newton's method from each start at once, with a choice of strides along each step."""
+        heights = self.heights(starts)
+        points, heights = starts[heights > -np.inf], heights[heights > -np.inf]
+        nudges = np.full(points.shape, 0.01)
+        for step in range(_MOST_STEPS):
+            new = np.ones(len(points), bool)
+            for peak in self.peaks:
+                new &= ~peak.holds(points, heights)
+            points, heights, nudges = points[new], heights[new], nudges[new]
+            if not len(points):
+                return
+            moved, risen, rescaled, covariances = self._step(points, heights, nudges)
+            done = (risen - heights < 1e-3) & (np.abs(np.log(rescaled / nudges)) < 0.7).all(axis=1)
+            for i in np.flatnonzero(done):
+                if not any(peak.holds(moved[i : i + 1], risen[i : i + 1]) for peak in self.peaks):
+                    self.peaks.append(Peak(moved[i], float(risen[i]), covariances[i]))
+            if step == _MOST_STEPS - 1 and not self.peaks:
+                self.peaks.append(Peak(moved[0], float(risen[0]), covariances[0]))
+            points, heights, nudges = moved[~done], risen[~done], rescaled[~done]
+
+    def _step(self, points: Array, heights: Array, nudges: Array) -> tuple[Array, ...]:
+        """New points, heights and nudges, and the covariances at the old ones."""
+        gradients, curvatures = self._differences(points, heights, nudges)
+        is_sound = np.isfinite(curvatures).all(axis=(1, 2))
+        gradients, curvatures = (
+            np.nan_to_num(x, posinf=0, neginf=0) for x in (gradients, curvatures)
+        )
+        bends = np.abs(np.diagonal(curvatures, axis1=1, axis2=2))
+        # A curvature of either sign says how far to step, and a plateau gets the widest allowed.
+        values, vectors = np.linalg.eigh(curvatures)
+        values = np.maximum(np.abs(values), 1e-12 * np.abs(values).max(axis=1, keepdims=True))
+        floors = np.vecmat((nudges / self._widest) ** 2, vectors**2)
+        inverses = vectors / np.maximum(values, floors)[:, None] @ vectors.mT
+        steps = np.matvec(inverses, gradients) * nudges
+        tried = np.clip(points + _STRIDES[:, None, None] * steps, -self._limits, self._limits)
+        tried, found = np.vstack([points[None], tried]), np.vstack([heights, self.heights(tried)])
+        best, each = found.argmax(axis=0), np.arange(len(points))
+        # Far down a slope, the differences must stand out from the rounding of the height.
+        wanted = np.maximum(_NUDGE**2, 1e-7 * np.abs(heights))[:, None]
+        factors = np.where(is_sound[:, None], np.sqrt(wanted / (bends + 1e-300)), 0.1)
+        rescaled = np.minimum(nudges * np.clip(factors, 0.01, 30), _NUDGE * self._widest)
+        rescaled = np.maximum(rescaled, 1e-14 * np.abs(points) + 1e-100)
+        covariances = inverses * nudges[:, None] * nudges[..., None]
+        return tried[best, each], found[best, each], rescaled, covariances
+
+    def _differences(self, points: Array, heights: Array, nudges: Array) -> tuple[Array, Array]:
+        """The gradient (n, d) and minus the Hessian (n, d, d), in units of the nudges."""
+        d = points.shape[1]
+        units, pairs = np.eye(d), list(combinations(range(d), 2))
+        moves = np.array([*units, *(units[i] + units[j] for i, j in pairs)])
+        ahead, behind = self.heights(points + np.array([moves, -moves])[:, :, None] * nudges)
+        bends = 2 * heights - ahead - behind
+        curvatures = bends[:d].T[:, None] * units
+        for (i, j), both in zip(pairs, bends[d:], strict=True):
+            curvatures[:, i, j] = curvatures[:, j, i] = (both - bends[i] - bends[j]) / 2
+        return (ahead - behind)[:d].T / 2, curvatures
+
+
+def _scatter(count: int, dimensions: int, seed: int) -> Array:
+    """A Latin hypercube on (−1, 1)."""
+    rng = np.random.default_rng(seed)
+    cells = rng.permuted(np.tile(np.arange(count), (dimensions, 1)), axis=1).T
+    return np.asarray(2 * (cells + rng.random(cells.shape)) / count - 1)
