@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.wording import listed
 from conjugacy.inference.graphs.evaluation import evaluate, plain_tensors
 from conjugacy.inference.graphs.user_models import UserModel, as_model, sampled_model
 from conjugacy.inference.mcmc.draw_names import require_among
@@ -155,11 +156,16 @@ class _Solver:
         )
 
     def _integrated(self, conditional: ConditionalModel, seconds: float) -> IntegratedFit:
-        model, density = self.model, self._reading.density
+        model, density, flat = self.model, self._reading.density, flat_variables(self.model)
         with self._refusing():
             derived, left_out = derived_from(self._reading)
-            found = integrated(density, conditional, derived, seconds)
-            if flat_variables(model) or model.potentials:
+            try:
+                found = integrated(density, conditional, derived, seconds)
+            except NoClosedFormError as error:
+                if flat and not isinstance(error, ImproperError):
+                    error.remedy = words.PERHAPS_IMPROPER.format(names=listed(flat))
+                raise
+            if flat or model.potentials:
                 require_falling_tails(found)
             confirm(found, self._reading)
         source = density, model, contents_of(model), self._sampled, _observed(model)

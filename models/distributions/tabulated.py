@@ -6,12 +6,13 @@ where a tail is exponential. Each of G distributions is one column.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit, log_expit, logit, logsumexp
 
 from conjugacy.core.arrays import Array, Floats
+from conjugacy.core.interpolation import Stencil
 from conjugacy.core.threads import blocks
 from conjugacy.models.distributions.supports import Real
 
@@ -24,8 +25,6 @@ DEPTH = 36.0
 # then at least 16 times smaller.
 _TOLERANCE = 3e-6
 _MOST_POINTS = 8193
-SPLINE_DEGREE = 7
-_KNOTS_A_POINT = 4
 _NODES = np.polynomial.legendre.leggauss(2)[0]
 
 
@@ -105,9 +104,9 @@ class Table:
     derivatives: Array
 
     @classmethod
-    def through(cls, axis: Axis, heights: Array) -> "Table":
+    def through(cls, axis: Axis, heights: Array, knots_a_point: int = 4) -> "Table":
         """From the log densities of the share, at even shares."""
-        return cls(axis, heights, *_cumulated(heights))
+        return cls(axis, heights, *_cumulated(heights, knots_a_point))
 
     @classmethod
     def of_odds(cls, axis: Axis, odds: Array) -> "Table":
@@ -189,28 +188,21 @@ class Table:
         return value, np.maximum(first + part * (2 * square + 3 * part * cube), 1e-9)
 
 
-def _interpolated(values: Array) -> Array:
-    """A spline through rows of values: at the knots, then at each Gauss node between them."""
-    from scipy.interpolate import make_interp_spline
-
-    knots = np.arange(_KNOTS_A_POINT * (len(values) - 1) + 1.0)
-    points = np.concatenate([knots, *(knots[:-1] + (1 + node) / 2 for node in _NODES)])
-    return np.asarray(make_interp_spline(knots[::_KNOTS_A_POINT], values, SPLINE_DEGREE)(points))
-
-
-@cache
-def _interpolation(points: int) -> Array:
-    """The same as a matrix, which is quicker for a few points."""
-    return _interpolated(np.eye(points))
+@lru_cache(16)
+def _stencil(points: int, knots_a_point: int) -> Stencil:
+    """At the knots, then at each Gauss node between them."""
+    knots = np.arange(knots_a_point * (points - 1) + 1.0)
+    positions = np.concatenate([knots, *(knots[:-1] + (1 + node) / 2 for node in _NODES)])
+    return Stencil.at((points,), positions[None] / knots[-1])
 
 
-def _cumulated(heights: Array) -> tuple[Array, Array]:
-    """Log odds and derivatives, from a spline through the log density."""
-    points, steps = len(heights), _KNOTS_A_POINT * (len(heights) - 1)
+def _cumulated(heights: Array, knots_a_point: int) -> tuple[Array, Array]:
+    """Log odds and derivatives, from polynomials through the log density."""
+    points, steps = len(heights), knots_a_point * (len(heights) - 1)
     odds, derivatives = np.empty((2, steps + 1, heights.shape[1]))
     for block in blocks(heights.shape[1], 1 + 20_000 // steps):
         relative = np.maximum(heights[:, block] - heights[:, block].max(axis=0), -700)
-        logs = _interpolation(points) @ relative if points <= 129 else _interpolated(relative)
+        logs = _stencil(points, knots_a_point)(relative)
         density, *inner = np.split(np.exp(np.clip(logs, -300, 10)), [steps + 1, 2 * steps + 1])
         masses = (inner[0] + inner[1]) / 2
         beyond = density[[0, -1]] / np.maximum(np.log(density[[1, -2]] / density[[0, -1]]), 0.01)

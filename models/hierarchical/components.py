@@ -20,6 +20,7 @@ from conjugacy.models.distributions.tabulated import Axis, Table
 _MOST_POINTS = 1537
 # A component that is lighter than this need not be resolved.
 _FAINT = 1e-5
+_BLEND = 0.05
 _LOGISTIC_SCORES = np.linspace(-7, 7, 71)
 
 
@@ -51,6 +52,21 @@ class Components(ABC):
 
     @abstractmethod
     def cdf(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def widened(self, least: Array) -> Self:
+        """About the same peaks, with widths of at least these."""
+
+    def blended(self, weights: Array) -> Self:
+        """As the groups grow alike, components narrow to spikes that no number of nodes could join.
+
+        They are widened to a twentieth of their own scatter, which moves a probability by under
+        3e-4 times their share of the mass.
+        """
+        peaks, widths = self.at_score(0.0), self.widths
+        whole = np.sqrt(_scatter(peaks, weights[None]) + (widths**2 @ weights)[:, None])
+        spikes = weights * np.exp(-((widths / (_BLEND * whole)) ** 2)) + 1e-30 * weights
+        return self.widened(_BLEND * np.minimum(np.sqrt(_scatter(peaks, spikes)), whole))
 
     def axis(self, weights: Array) -> Axis:
         """For each entry's mixture. The narrowest components need the finest steps."""
@@ -101,6 +117,11 @@ class NormalComponents(Components):
     def widths(self) -> Array:
         return np.asarray(self.parameters[1])
 
+    def widened(self, least: Array) -> Self:
+        return replace(
+            self, parameters=np.array([self.parameters[0], np.maximum(self.widths, least)])
+        )
+
     def log_density(self, x: Array) -> Array:
         mean, sd = self.parameters
         return np.asarray(-np.square((x - mean) * (0.5**0.5 / sd)) - np.log(sd))
@@ -132,6 +153,13 @@ class GammaComponents(Components):
         shape, _, power = self.parameters
         return np.asarray(np.abs(power) / np.sqrt(1 + shape))
 
+    def widened(self, least: Array) -> Self:
+        shape, shift, power = self.parameters
+        capped = np.minimum(shape, (power / least) ** 2)
+        return replace(
+            self, parameters=np.array([capped, shift + power * np.log(shape / capped), power])
+        )
+
     def log_density(self, x: Array) -> Array:
         shape, shift, power = self.parameters
         return np.asarray(LogGamma(shape).log_density((x - shift) / power) - np.log(np.abs(power)))
@@ -156,11 +184,23 @@ class BetaComponents(Components):
     def widths(self) -> Array:
         return np.asarray(np.sqrt((1 / (1 + self.parameters)).sum(axis=0)))
 
+    def widened(self, least: Array) -> Self:
+        kept = np.minimum((1 / self.parameters).sum(axis=0) / least**2, 1)
+        return replace(self, parameters=self.parameters * kept)
+
     def log_density(self, x: Array) -> Array:
         return LogitBeta(*self.parameters).log_density(x)
 
     def cdf(self, x: Array) -> Array:
         return np.asarray(np.exp(LogitBeta(*self.parameters).log_tails(x)[0]))
+
+
+def _scatter(values: Array, weights: Array) -> Array:
+    """The weighted variance of each row, as a column."""
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    return np.asarray(
+        np.vecdot((values - np.vecdot(values, weights)[:, None]) ** 2, weights)[:, None]
+    )
 
 
 def outer_logit(a: Array, b: Array, score: Array | float) -> Array:

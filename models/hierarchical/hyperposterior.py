@@ -1,27 +1,24 @@
 """The posterior of one to three outer parameters, as p(φ₁) p(φ₂ | φ₁) p(φ₃ | φ₁, φ₂).
 
-A spline through a grid's log densities gives each factor's table at any values of the earlier
+Interpolating a grid's log densities gives each factor's table at any values of the earlier
 parameters. Their quantiles map independent normal scores to φ, as in Rosenblatt (1952). That one map
 gives exact draws, the scores of draws and the Gauss rules, none of which sit on the grid.
 """
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
 from conjugacy.core.arrays import Array, Floats
+from conjugacy.core.interpolation import Stencil
 from conjugacy.core.threads import blocks, in_threads
 from conjugacy.models.distributions.marginals import LARGEST_SCORE
-from conjugacy.models.distributions.tabulated import SPLINE_DEGREE, Table
+from conjugacy.models.distributions.tabulated import Table
 from conjugacy.models.hierarchical.functions import table_of_function
-from conjugacy.models.hierarchical.grid import Grid, even
+from conjugacy.models.hierarchical.grid import Grid
 from conjugacy.models.hierarchical.mixture import ORDERS, Levels, QuadratureMixture
-
-if TYPE_CHECKING:
-    from scipy.interpolate import NdBSpline
 
 ONLY = np.array(0)
 """The one column of the table of an outer parameter."""
@@ -42,7 +39,8 @@ class Hyperposterior:
     @property
     def error(self) -> float:
         """A bound on the error of the log evidence, and about that of any probability."""
-        return float(self.grid.errors.sum() + self.grid.weights[self.grid.rim].sum())
+        grid = self.grid
+        return float(grid.errors.sum() + grid.cliffs.sum() + grid.weights[grid.rim].sum())
 
     def log_density(self, outer: Array) -> Array:
         return np.asarray(self.grid.log_density(outer) - self.grid.log_mass)
@@ -92,27 +90,14 @@ class Hyperposterior:
     def _first(self) -> Table:
         return Table.through(self.grid.chart([]).spread((1,)), self.grid.margins[0][:, None])
 
-    @cached_property
-    def _splines(self) -> "list[NdBSpline]":
-        """For each parameter but the first: its heights, as functions of the earlier shares."""
-        from scipy.interpolate import NdBSpline, make_interp_spline
-
-        found = []
-        for heights in self.grid.margins[1:]:
-            knots = []
-            for k, count in enumerate(heights.shape[:-1]):
-                spline = make_interp_spline(even(count), heights, SPLINE_DEGREE, axis=k)
-                heights = np.moveaxis(spline.c, 0, k)
-                knots.append(spline.t)
-            found.append(NdBSpline(tuple(knots), np.ascontiguousarray(heights), SPLINE_DEGREE))
-        return found
-
     def _conditional(self, earlier: list[Array]) -> Table:
         """One column for each of some flat values of the earlier parameters."""
         chart = self.grid.chart
         shares = [chart(earlier[:k]).share(x) for k, x in enumerate(earlier)]
-        heights = self._splines[len(earlier) - 1](np.clip(np.transpose(shares), 0, 1))
-        return Table.through(chart(earlier).spread((len(heights),)), heights.T)
+        known = self.grid.margins[len(earlier)]
+        heights = Stencil.at(known.shape[:-1], np.array(shares))(known.reshape(-1, known.shape[-1]))
+        knots_a_point = int(np.clip(400 // known.shape[-1], 1, 4))
+        return Table.through(chart(earlier).spread((len(heights),)), heights.T, knots_a_point)
 
     def _given(
         self, earlier: list[Array], ask: Callable[[Table, Array, Array], Array], values: Array

@@ -9,7 +9,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.models.hierarchical.grid import LogDensity
 
 MOST_PEAKS = 6
-_MOST_STEPS = 60
+_MOST_STEPS = 40
 _STRIDES = 4.0 ** np.arange(-3, 5)
 # Differences are taken over this many conditional sds.
 _NUDGE = 0.1
@@ -54,28 +54,43 @@ class PeakSearch:
         return np.where(np.isfinite(heights), heights, -np.inf)
 
     def explore(self, units: Array) -> list[Peak]:
-        """The peaks, the heaviest first. `units` (d,) are the scales at which to start looking.
+        """The highest point, then any other peaks. `units` (d,) are the scales at which to start.
 
         The first is sought from points at many scales about 0. Others are sought from points at
-        many scales about that one, and from many more if any turns up. Over `MOST_PEAKS` means
-        that the search was given up.
+        many scales about that one, and from many more while new ones turn up. The search is given
+        up once there are over `MOST_PEAKS`.
         """
         d = len(units)
         scattered = np.vstack([np.zeros(d), units * np.sinh(3.5 * _scatter(32 * d, d, 0))])
         self._climb(scattered[np.argsort(-self.heights(scattered))[:2]])
-        if not self.peaks:
-            return []
-        for seed, count in enumerate((4 * d, 40 * d, 40 * d), 1):
-            known, best = len(self.peaks) if seed > 1 else 1, self._ranked()[0]
-            around = best.point + best.sds * np.sinh(7 * _scatter(count, d, seed))
+        known = 1
+        for seed, count in enumerate((4 * d, 20 * d, 20 * d) if self.peaks else (), 1):
+            best = self.peaks[0]
+            offsets = best.sds * np.sinh(6 * _scatter(count, d, seed))
+            around = best.point + np.clip(offsets, -5 * self._widest, 5 * self._widest)
             starts = [around, self._along_axes(best), -best.point[None], scattered[: count // 2]]
             self._climb(np.clip(np.vstack(starts), -self._limits, self._limits))
-            if len(self.peaks) in (known, *range(MOST_PEAKS + 1, len(self.peaks) + 1)):
+            is_same = best.holds(self.peaks[0].point[None], np.array([self.peaks[0].height]))
+            if (len(self.peaks) == known and is_same) or len(self.peaks) > MOST_PEAKS:
                 break
-        return self._ranked()
+            known = len(self.peaks)
+        return self.peaks
 
-    def _ranked(self) -> list[Peak]:
-        return sorted(self.peaks, key=lambda peak: -peak.log_mass)
+    def _add(self, found: Peak) -> None:
+        """A climb can also stall, on a ridge, a plateau or noise. Only the highest such is kept."""
+        if any(peak.holds(found.point[None], np.array([found.height])) for peak in self.peaks):
+            return
+        best, *others = sorted([*self.peaks, found], key=lambda peak: -peak.height)
+        self.peaks = [best, *(peak for peak in others if self._stands_alone(peak))]
+
+    def _stands_alone(self, peak: Peak) -> bool:
+        """Whether the density falls away on every side, about as its curvature says."""
+        correlation = peak.covariance / np.outer(peak.sds, peak.sds)
+        values, vectors = np.linalg.eigh(correlation)
+        ways = peak.sds * (vectors * np.sqrt(np.abs(values))).T
+        sds = np.array([-1, -0.3, 0.3, 1])[:, None]
+        falls = (peak.height - self.heights(peak.point + sds[..., None] * ways)) / (sds**2 / 2)
+        return bool((falls > 0.2).all() and (falls[1:3] < 5).all())
 
     def _along_axes(self, peak: Peak) -> Array:
         """The highest local maxima on the lines through a peak that run along an axis."""
@@ -99,11 +114,8 @@ class PeakSearch:
                 return
             moved, risen, rescaled, covariances = self._step(points, heights, nudges)
             done = (risen - heights < 1e-3) & (np.abs(np.log(rescaled / nudges)) < 0.7).all(axis=1)
-            for i in np.flatnonzero(done):
-                if not any(peak.holds(moved[i : i + 1], risen[i : i + 1]) for peak in self.peaks):
-                    self.peaks.append(Peak(moved[i], float(risen[i]), covariances[i]))
-            if step == _MOST_STEPS - 1 and not self.peaks:
-                self.peaks.append(Peak(moved[0], float(risen[0]), covariances[0]))
+            for i in np.flatnonzero(done | (step == _MOST_STEPS - 1)):
+                self._add(Peak(moved[i], float(risen[i]), covariances[i]))
             points, heights, nudges = moved[~done], risen[~done], rescaled[~done]
 
     def _step(self, points: Array, heights: Array, nudges: Array) -> tuple[Array, ...]:

@@ -66,7 +66,12 @@ def surveyed(log_density: LogDensity, is_log: Array, most_nodes: float) -> Grid:
                 return _covering(log_density, chart, peaks, limits, most_nodes / 8)
             except QuadratureError:
                 continue
-        return _covering(log_density, last, peaks, limits, most_nodes)
+        try:
+            return _covering(log_density, last, peaks, limits, most_nodes)
+        except QuadratureError as error:
+            if len(peaks) > 1 and type(error) is QuadratureError:
+                raise ManyPeaksError from None
+            raise
 
 
 def _charts(peaks: list[Peak], is_log: Array) -> Iterator[ShearedChart]:
@@ -107,8 +112,8 @@ def _covering(
     for _ in range(12):
         rough = Grid.of(log_density, chart, [_ROUGH_POINTS[d - 1]] * d)
         is_open = _rim_depths(rough) < DEPTH - 6
-        chart = _widened(_trimmed(chart, rough, peaks), is_open, limits)
-        if not is_open.any():
+        chart, has_grown = _widened(_trimmed(chart, rough, peaks), is_open, limits)
+        if not has_grown:
             break
     for _ in range(6):
         points = _points_for(chart, peaks, most)
@@ -117,7 +122,9 @@ def _covering(
             grid = grid.refined(_TOLERANCES[d - 1], most)
             if not (is_open := _rim_depths(grid) < _LEAST_DEPTH).any():
                 return grid
-        chart = _widened(chart, is_open, limits)
+        chart, has_grown = _widened(chart, is_open, limits)
+        if not has_grown:
+            break
     raise EndlessError(int(is_open.any(axis=0).argmax()))
 
 
@@ -169,14 +176,14 @@ def _crossing(depths: Array) -> float:
     return float(first - min(back + 0.1, 1)) / (len(depths) - 1)
 
 
-def _widened(chart: ShearedChart, is_open: Array, limits: Array) -> ShearedChart:
+def _widened(chart: ShearedChart, is_open: Array, limits: Array) -> tuple[ShearedChart, bool]:
+    """And whether any open end had room to grow."""
     axes = chart.axes
     ends = np.array([-axes.start, axes.end])
     most = np.arcsinh((limits + np.array([axes.centre, -axes.centre])) / axes.width)
-    if (stuck := (is_open & (ends >= most)).any(axis=0)).any():
-        raise EndlessError(int(stuck.argmax()))
-    start, end = np.where(is_open, np.minimum(ends + np.maximum(0.8, ends / 3), most), ends)
-    return _with_ends(chart, -start, end)
+    grows = is_open & (ends < most)
+    start, end = np.where(grows, np.minimum(ends + np.maximum(0.8, ends / 3), most), ends)
+    return _with_ends(chart, -start, end), bool(grows.any())
 
 
 def _points_for(chart: ShearedChart, peaks: list[Peak], most_nodes: float) -> list[int]:
@@ -187,5 +194,5 @@ def _points_for(chart: ShearedChart, peaks: list[Peak], most_nodes: float) -> li
         steps = axes.derivative(axes.share(chart.unsheared(peak.point))) / _sds(peak, chart.slopes)
         needed = np.maximum(needed, steps / 1.5)
     if np.prod(needed) > most_nodes:
-        raise ManyPeaksError if len(peaks) > 1 else QuadratureError
+        raise QuadratureError
     return [2 * int(np.ceil(steps / 2)) + 1 for steps in needed]

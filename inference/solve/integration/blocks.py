@@ -26,8 +26,8 @@ from conjugacy.models.distributions.special import (
     sum_after,
 )
 
-# A pivot this far below its column's length is rounding: nothing fixes that entry.
-_LEAST_PIVOT = 1e-12
+# A pivot this far below its column's length has too few digits left.
+_LEAST_PIVOT = 1e-13
 
 
 class Given(ABC):
@@ -104,24 +104,36 @@ class NormalBlock(Block):
         self.elimination = Elimination(self._pattern, len(indices))
         self.numbers = self.elimination.numbers
         self.cost = self.elimination.cost + self._entries.nnz
+        count = len(self._pattern.columns)
+        ones = np.ones(count), (self._pattern.columns, np.arange(count))
+        self._by_column = sparse.csr_array(ones, (len(indices) + 1, count))
 
     def given(self, coefficients: Array) -> "GivenNormals":
-        return GivenNormals(self.elimination.factored(times(self._entries, coefficients)))
+        entries = times(self._entries, coefficients)
+        return GivenNormals(
+            self.elimination.factored(entries), np.sqrt(self._by_column @ entries**2)
+        )
 
     def improper(self, coefficients: Array) -> Array:
-        squares = np.zeros((len(self.indices) + 1, coefficients.shape[1]))
-        np.add.at(squares, self._pattern.columns, times(self._entries, coefficients) ** 2)
-        pivots = self.given(coefficients).factorisation.pivots
-        return np.asarray(~(pivots > _LEAST_PIVOT * np.sqrt(squares[:-1])))
+        return self.given(coefficients).lost[:-1]
 
 
 @dataclass(frozen=True)
 class GivenNormals(Given):
+    """`lengths` are those of the matrix's columns."""
+
     factorisation: Factorisation
+    lengths: Array
+
+    @property
+    def lost(self) -> Array:
+        """The columns of which the others have left nothing but rounding."""
+        left = np.vstack([self.factorisation.pivots, 1 + self.factorisation.triangle[:, -1, -1]])
+        return np.asarray(~(left > _LEAST_PIVOT * self.lengths))
 
     @property
     def log_mass(self) -> Array:
-        return self.factorisation.log_mass
+        return np.where(self.lost.any(axis=0), np.nan, self.factorisation.log_mass)
 
     def log_density(self, values: Array) -> Array:
         squares = (self.factorisation.to_normal(values) ** 2).sum(axis=0)

@@ -28,7 +28,7 @@ from conjugacy.inference.solve.integration.outer import OuterSpace
 from conjugacy.inference.solve.recognition.density import Density, Unknown
 from conjugacy.models.distributions.supports import Positive, Real, Simplex, Unit, ZeroSum
 
-_NUMBERS_A_BATCH, _LEAST_BATCH = 400_000, 4
+_NUMBERS_A_BATCH, _LEAST_BATCH = 1_200_000, 4
 
 
 @dataclass(frozen=True)

@@ -272,7 +272,8 @@ class Expanding:
             raise ObstacleError(operation(node), self.inner(matrix))
         entries, columns = self._trace.numbered(matrix), self._trace.numbered(right)
         op = core_op(node)
-        of_matrices = pt.blockwise.Blockwise(type(op)(**op._props_dict() | {"b_ndim": 2}))
+        settings = {name: getattr(op, name) for name in op.__props__}
+        of_matrices = pt.blockwise.Blockwise(type(op)(**settings | {"b_ndim": 2}))
         graph = of_matrices(matrix, np.eye(entries.shape[-1]))
         if self._trace.sources(matrix):
             inverse = self._as_coefficients(graph, entries.size)

@@ -23,11 +23,12 @@ from conjugacy.models.hierarchical.grid import CutOffError, Grid
 from conjugacy.models.hierarchical.hyperposterior import Hyperposterior
 from conjugacy.models.hierarchical.survey import EndlessError, ManyPeaksError, surveyed
 
-_MOST_NODES = 3e6
-# For one, two and three outer parameters: about the fewest evaluations that a survey takes.
+# For one, two and three outer parameters: the largest grid, and about the fewest evaluations.
+_MOST_NODES = (2e4, 6e5, 4e6)
 _LEAST_NODES = (1000, 4000, 30_000)
 # A longer Deterministic is most likely one value for each row, and its draws would fill the memory.
 _MOST_DERIVED = 1000
+_BEYOND = np.arange(4, 32, 4)
 
 
 def derived_from(reading: Reading) -> tuple[dict[str, Unknown], list[str]]:
@@ -65,7 +66,7 @@ def _grid(model: ConditionalModel, seconds: float) -> Grid:
     if nodes < _LEAST_NODES[space.size - 1]:
         raise NoClosedFormError(space.names, words.TOO_COSTLY)
     try:
-        return surveyed(model.log_density, space.is_log, min(nodes, _MOST_NODES))
+        return surveyed(model.log_density, space.is_log, min(nodes, _MOST_NODES[space.size - 1]))
     except QuadratureError as error:
         _refuse(model, error)
 
@@ -86,11 +87,10 @@ def require_falling_tails(found: IntegratedDistribution) -> None:
     peak = grid.nodes[:, grid.heights == grid.heights.max()][:, :1]
     for k, along in enumerate(grid.nodes):
         for side, end in ((-1, along.min()), (1, along.max())):
-            far = np.tile(peak, 2)
-            far[k] = end + side * np.array([6, 12]) * max(1, np.ptp(along) / 20)
+            far = np.tile(peak, len(_BEYOND))
+            far[k] = end + side * _BEYOND * max(1, np.ptp(along) / 20)
             with np.errstate(all="ignore"):
-                near, farther = found.model.log_density(far)
-                if abs(farther - near) < 0.01:
+                if (np.abs(np.diff(found.model.log_density(far))) < 0.01).any():
                     raise ImproperError([str(space.layout.owners[k])], words.ENDLESS)
 
 

@@ -20,11 +20,11 @@ from conjugacy.models.distributions.supports import Positive, Real, Unit
 from conjugacy.models.distributions.tabulated import DEPTH, QuadratureError, TabulatedMarginal
 from conjugacy.models.hierarchical.components import Components
 from conjugacy.models.hierarchical.hyperposterior import Hyperposterior
-from conjugacy.models.hierarchical.mixture import Levels, refined
+from conjugacy.models.hierarchical.mixture import ORDERS, Levels, QuadratureMixture, refined
 
 # A moment is trusted if the nodes this far below the peak give no more than this share of it.
 _FAR_DEPTH, _FAR_SHARE = 24.0, 2e-3
-_CDF_TOLERANCE, _MOST_NODES = 2e-5, 60_000
+_CDF_TOLERANCE, _MOST_NODES, _MOST_TABLES = 2e-5, 60_000, 3000
 _MOST_TABULATED = 6
 
 
@@ -39,9 +39,11 @@ class Summaries:
     def moments(self) -> dict[str, tuple[Array, Array]]:
         """The means and the variances, from the grid's own nodes, which reach far into the tails."""
         grid = self._outer.grid
+        # Every other node vouches for the grid, so those are enough where nodes are many.
+        grid = grid.halved() if grid.heights.ndim > 2 else grid
         depths = grid.heights.max() - grid.heights
         kept = depths < DEPTH + 6
-        weights = grid.weights[kept] * np.array([np.ones(kept.sum()), depths[kept] > _FAR_DEPTH])
+        weights = grid.weights[kept] * np.array([np.ones(kept.sum()), ((depths > _FAR_DEPTH) | grid.brink)[kept]])
         peak = grid.nodes[:, depths == 0][:, :1]
         (origins,) = self._model.each(peak, self._given)
 
@@ -124,22 +126,21 @@ class Summaries:
         if self._mixture is None or not (varies := self._varying[name]).any():
             raise QuadratureError
         components, weights = self._mixture[0][name], self._mixture[1]
-        table = components.take(varies).mixed(weights)
+        table = components.take(varies).blended(weights).mixed(weights)
         return varies, TabulatedMarginal(table, np.arange(varies.sum()), components.support)
 
     @cached_property
     def _varying(self) -> dict[str, Array]:
-        found, _ = self._components((0,) * self._outer.dimensions)
+        found, _ = self._components(self._outer.gauss_mixture((0,) * self._outer.dimensions))
         return {
             name: ((each.widths > 0) & np.isfinite(each.parameters).all(axis=0)).all(axis=1)
             for name, each in found.items()
         }
 
     def _components(
-        self, levels: Levels, entries: dict[str, Array] | None = None
+        self, mixture: QuadratureMixture, entries: dict[str, Array] | None = None
     ) -> tuple[dict[str, Components], Array]:
-        """At the nodes of a Gauss rule, with their weights."""
-        mixture = self._outer.gauss_mixture(levels)
+        """At some nodes, with their weights."""
         if len(mixture.weights) > _MOST_NODES:
             raise QuadratureError
 
@@ -156,20 +157,35 @@ class Summaries:
     @cached_property
     def _mixture(self) -> tuple[dict[str, Components], Array] | None:
         """The coarsest that a finer one agrees with, on the entries that differ most."""
-        rough, weights = self._components((1,) * self._outer.dimensions)
+        rough, weights = self._components(self._outer.gauss_mixture((1,) * self._outer.dimensions))
         varying = {name: np.flatnonzero(mask) for name, mask in self._varying.items() if mask.any()}
         probes = {
             name: at[_extremes(rough[name].take(at), weights)] for name, at in varying.items()
         }
         points = {name: _across(rough[name].take(at), weights) for name, at in probes.items()}
 
-        def cdfs(levels: Levels) -> Array:
-            found, weights = self._components(levels, probes)
-            return np.hstack([(found[name].cdf(x) @ weights).ravel() for name, x in points.items()])
+        def cdfs(mixture: QuadratureMixture) -> Array:
+            found, weights = self._components(mixture, probes)
+            each = (found[name].blended(weights).cdf(x) @ weights for name, x in points.items())
+            return np.concatenate(list(map(np.ravel, each)))
 
+        def gauss(levels: Levels) -> QuadratureMixture:
+            # Each node of the earlier parameters needs a table of the last.
+            if np.prod([ORDERS[level] for level in levels[:-1]]) > _MOST_TABLES:
+                raise QuadratureError
+            return self._outer.gauss_mixture(levels)
+
+        grid = self._outer.grid
         with suppress(QuadratureError):
-            settled = refined(cdfs, lambda _: _CDF_TOLERANCE, self._outer.dimensions)
-            return self._components(settled.levels)
+            settled = refined(
+                lambda levels: cdfs(gauss(levels)), lambda _: _CDF_TOLERANCE, len(grid.nodes)
+            )
+            return self._components(gauss(settled.levels))
+        # Between two peaks the quantiles leap, which spoils a Gauss rule but not the grid's own.
+        with suppress(QuadratureError):
+            fine, coarse = (QuadratureMixture.of(g.nodes, g.weights) for g in (grid, grid.halved()))
+            if np.abs(cdfs(fine) - cdfs(coarse)).max() < 10 * _CDF_TOLERANCE:
+                return self._components(fine)
         return None
 
 

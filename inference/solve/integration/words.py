@@ -14,12 +14,15 @@ MANY_PEAKS = (
     "picks one out"
 )
 CUT_OFF = (
-    "the density is 0 or cannot be computed in places where it has mass. Check the data, and state "
-    "any bound in the prior"
+    "the density is 0 or cannot be computed in places where it has mass. Check the data, state any "
+    "bound in the prior, and write effects as non-centred if their sd may be under 1e-13 of them"
 )
 UNSETTLED = (
     "the quadrature did not settle, as happens along a thin curved ridge or at a jump. Centre the "
     "predictors, or give stronger priors"
+)
+PERHAPS_IMPROPER = (
+    "The prior of {names} is flat, so the posterior may well be improper: try a proper prior first."
 )
 TOO_COSTLY = "the model is too large to be integrated over those in reasonable time"
 UNCONFIRMED = "the model's own density differs from the one that was read from its graph"
