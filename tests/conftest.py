@@ -40,6 +40,12 @@ def close_figures():
 
 
 @pytest.fixture
+def without_quadrature(monkeypatch):
+    """Small models are then judged by conditional scores, as those too large to integrate are."""
+    monkeypatch.setattr("conjugacy.inference.verdict.targets._AFFORDABLE_SECONDS", 0.0)
+
+
+@pytest.fixture
 def workdir(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path

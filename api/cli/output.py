@@ -100,7 +100,8 @@ def _unwrapped(value: object) -> object:
         case Comparison():
             findings = [asdict(finding) | {"advice": finding.advice} for finding in value.findings]
             fields = {name: getattr(value, name) for name in _OF_A_COMPARISON}
-            return fields | {"findings": findings}
+            diagnoses = [asdict(each) | {"remedy": each.remedy} for each in value.diagnoses]
+            return fields | {"findings": findings, "diagnoses": diagnoses}
         case xr.DataArray() if value.ndim:
             entries = value.to_numpy() if value.ndim == 1 else value
             return dict(zip(value.get_index(value.dims[0]), entries, strict=True))

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from typing import Protocol, runtime_checkable
+
 import numpy as np
 
 from conjugacy.core.arrays import Array
@@ -13,6 +15,14 @@ from conjugacy.inference.estimation.sources import Posterior, Source, values_for
 from conjugacy.models.base import ConjugateFit, ExactFit, Model, require_fit
 
 BOUNDS = ["lower", "upper"]
+
+
+@runtime_checkable
+class _Observing(Protocol):
+    """A fit that can show which data its evidence is that of."""
+
+    @property
+    def observed(self) -> Array: ...
 
 
 def require_probability(prob: object) -> None:
@@ -103,11 +113,12 @@ def _bounds(
     return bounds
 
 
-def bayes_factor(fit: ExactFit, against: Model | Numbers) -> Result:
+def bayes_factor(fit: ExactFit, against: Model | ExactFit | Numbers) -> Result:
     """p(data | the fit's prior) / p(data | `against`). Over 1, the data favour the fit's prior.
 
     `against` is a model with another prior, or a point: a number, or values by label or by
-    variable. With groups, the factor is that of all groups together. See Kass and Raftery
+    variable. For a fit from `solve`, it may also be that of another model of the same data. With
+    groups, the factor is that of all groups together. See Kass and Raftery
     (1995).
 
     >>> import conjugacy as cj
@@ -131,7 +142,7 @@ def bayes_factor(fit: ExactFit, against: Model | Numbers) -> Result:
     return result(values, f"Bayes factor against {rival}", fit.prior_description, notes)
 
 
-def _rival(fit: ExactFit, against: Model | Numbers) -> tuple[str, float, bool]:
+def _rival(fit: ExactFit, against: Model | ExactFit | Numbers) -> tuple[str, float, bool]:
     """Its description, log p(data | against), and whether it was tuned on the data."""
     if hasattr(against, "from_statistics"):
         if not isinstance(fit, ConjugateFit):
@@ -142,6 +153,17 @@ def _rival(fit: ExactFit, against: Model | Numbers) -> tuple[str, float, bool]:
             )
         other = against.from_statistics(fit.statistics)
         return other.prior_description, other.log_evidence, other.prior_is_tuned
+    if (
+        isinstance(against, ExactFit)
+        and isinstance(fit, _Observing)
+        and isinstance(against, _Observing)
+    ):
+        if not np.array_equal(fit.observed, against.observed):
+            raise ValueError(
+                "The two models observe different data, so their evidences cannot be compared. "
+                "Give both the same rows, on the same scale."
+            )
+        return "the other model", against.log_evidence, False
     if isinstance(against, ExactFit):
         raise ValueError("against is a fit. Pass its model, so that both see the same data.")
     point = {n: values_for(against, t, "against") for n, t in Source(fit).templates.items()}

@@ -176,8 +176,8 @@ def _column(
 
 
 @compiler_on()
-def sample_model(model: UserModel, draws: int, seed: int | None) -> DrawsLike:
-    """A user's own model, sampled quietly with the steps that PyMC chooses for it."""
+def sample_model(model: UserModel, draws: int, seed: int | None, **options: object) -> DrawsLike:
+    """A user's own model, sampled quietly with the steps that PyMC chooses, unless `options` say."""
     import pymc as pm
     from pymc.sampling.mcmc import assign_step_methods
 
@@ -185,15 +185,9 @@ def sample_model(model: UserModel, draws: int, seed: int | None) -> DrawsLike:
         run = partial(model.fit, inference_method="nutpie", target_accept=_TARGET_ACCEPT)
     else:
         # Without a gradient there is no NUTS, and PyMC refuses its settings.
-        has_nuts = pm.NUTS in assign_step_methods(model)[1]
+        has_nuts = pm.NUTS in assign_step_methods(model)[1] and not {"step", "nuts"} & {*options}
         settings = {"target_accept": _TARGET_ACCEPT} if has_nuts else {}
         run = partial(pm.sample, model=model, **settings)
-    sampled: DrawsLike = run(
-        draws,
-        chains=4,
-        random_seed=seed,
-        quiet=True,
-        progressbar=False,
-        compute_convergence_checks=False,
-    )
+    quietly = {"quiet": True, "progressbar": False, "compute_convergence_checks": False}
+    sampled: DrawsLike = run(draws, random_seed=seed, **{"chains": 4, **quietly, **options})
     return sampled

@@ -18,14 +18,17 @@ BUDGET = {
     "location": 0.07,
     "scale": 0.36,
     "tail": 0.11,
-    "shape": 0.06,
+    "shape": 0.05,
     "dependence": 0.09,
     "pooled": 0.09,
     "extreme": 0.02,
+    "gap": 0.01,
 }
 PAIR_WINDOW = 1000
 """Dependence is tested within consecutive windows of this many series."""
 _MOST_CANDIDATES = 300
+# A smaller gap is left to the tests of tails. The band beside a gap is this many times as wide.
+_LEAST_GAP, _BAND = 0.025, 4
 
 # E|z|^(2/3), which is far less skewed than z².
 _MEAN_CUBE_ROOT = 2 ** (1 / 3) * special.gamma(5 / 6) / np.sqrt(np.pi)
@@ -234,12 +237,38 @@ def extremes(panel: ScorePanel, rate: float) -> Iterator[Rejection]:
         yield Rejection("extreme", (int(j),), farthest[j], farthest[j])
 
 
+def gaps(panel: ScorePanel, rate: float) -> Iterator[Rejection]:
+    """Has a parameter's lowest or highest part no draws at all? Size: the mass of that part.
+
+    This holds however slowly the chains mix. It counts their separate trips from the median into a
+    band at that end. If a gap is a share q of the band, right chains enter it on at least about
+    that share of their trips, so k trips that all stop short have a chance of (1 − q)^k.
+    """
+    level = rate * BUDGET["gap"] / (2 * panel.planned)
+    for side, sign, ends in (("lower", 1, panel.z.min((1, 2))), ("upper", -1, panel.z.max((1, 2)))):
+        for j in np.flatnonzero(special.ndtr(sign * ends) > _LEAST_GAP):
+            levels = special.ndtr(sign * panel.z[j])
+            gap, middle = levels.min(), np.median(levels)
+            band = min(_BAND * gap, (gap + middle) / 2)
+            if panel.columns[j].given or not gap < band:
+                continue
+            log_chance = _trips(levels, middle, band) * np.log1p(-gap / band)
+            if log_chance < np.log(level):
+                yield Rejection("gap", (int(j),), gap, -special.ndtri_exp(log_chance), side)
+
+
+def _trips(series: Array, start: float, end: float) -> int:
+    """How often chains (chain, draw) go down from above `start` to below `end`."""
+    visits = (chain[(chain > start) | (chain < end)] < end for chain in series)
+    return sum(int(np.count_nonzero(is_low[1:] & ~is_low[:-1])) for is_low in visits)
+
+
 def rejections(panel: ScorePanel, rate: float) -> list[Rejection]:
     """Every test that rejects, at an overall false-alarm rate."""
     found = [r for family in (moments, tails, shapes, extremes) for r in family(panel, rate)]
     if isinstance(panel, ConditionalPanel):
         return [*found, *conditional_dependence(panel, rate), *conditional_pooled(panel, rate)]
-    return [*found, *dependence(panel, rate), *pooled(panel, rate)]
+    return [*found, *dependence(panel, rate), *pooled(panel, rate), *gaps(panel, rate)]
 
 
 def detectable(panel: ScorePanel, rate: float) -> tuple[float, float]:

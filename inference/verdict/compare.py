@@ -20,6 +20,7 @@ from conjugacy.inference.mcmc.draws import Draws, Reading, read_all
 from conjugacy.inference.verdict import checks, words
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.inference.verdict.conditional import PlacedDraws
+from conjugacy.inference.verdict.diagnosis import Inquiry
 from conjugacy.inference.verdict.exact_scores import score_panel
 from conjugacy.inference.verdict.findings import explain, impossible_draws
 from conjugacy.inference.verdict.health import Health, examine, too_short
@@ -29,9 +30,11 @@ from conjugacy.inference.verdict.rounding import Precisions, precision_of
 from conjugacy.inference.verdict.targets import (
     Posterior,
     Target,
+    as_drawn,
     as_target,
     as_written,
     conventions,
+    variables_in,
 )
 from conjugacy.models.base import ExactFit
 
@@ -52,7 +55,7 @@ def compare(
     """Test whether draws come from the joint posterior of a fit or of your PyMC or Bambi model.
 
     Each draw is mapped to scores that must be standard normal: through the exact posterior if
-    there is one, and otherwise through the model's density along lines. Correct draws fail with
+    `solve` finds one, if need be by a quick quadrature, and otherwise through the model's density along lines. Correct draws fail with
     probability at most `false_alarm`. `fit` may also be a dict of SciPy distributions.
 
     `draws` is a DataTree, a Dataset, a frame, a dict of arrays of shape (chain, draw, ...), the
@@ -112,8 +115,15 @@ def _as_restored(
     draws: Opened, target: Target, model: pm.Model | None, false_alarm: float, names: Names | None
 ) -> Comparison:
     if model is None:
-        return _as_read(draws, target, None, false_alarm, names)
-    whole = restored(draws, model, target.space, names)
+        return _as_read(draws, as_drawn(target, draws, names), None, false_alarm, names)
+    essential = as_drawn(target)
+    whole = restored(draws, model, essential.space, names)
+    is_whole = names is not None or essential.space.variables.keys() <= variables_in(whole.draws)
+    target = (
+        essential
+        if is_whole and not isinstance(names, list | tuple | str)
+        else as_drawn(target, draws, names)
+    )
     if isinstance(target, ExactFit) and _has_only_free_variables(whole.draws, target, model):
         target = ModelDensity(model)
     result = _as_read(whole.draws, target, model, false_alarm, names)
@@ -155,7 +165,7 @@ def _has_only_free_variables(draws: Opened, target: ExactFit, model: pm.Model) -
     free, solved = {rv.name for rv in model.free_RVs}, set(target.space.variables)
     if solved <= free:
         return False
-    given = {str(name).partition("[")[0] for name in draws.variables}
+    given = variables_in(draws)
     return free <= given and not solved <= given
 
 
@@ -214,7 +224,7 @@ def _by_closed_form(blank: Comparison, fit: ExactFit, precisions: Precisions) ->
         return replace(blank, verdict="pass", reasons=(reason,))
     tested = panel.joint + sum(column.variable in draws.absent for column in panel.columns)
     health = examine(panel, posterior, draws, precisions)
-    return _decided(replace(blank, tested=tested), panel, health)
+    return _decided(replace(blank, tested=tested), panel, health, precisions)
 
 
 def _by_conditional_scores(
@@ -253,8 +263,9 @@ def _by_rounds(
         health = replace(
             health, faults=scored.faults + health.faults, doubts=scored.doubts + health.doubts
         )
-        described = replace(blank, tested=len(moving.z), caveats=_coverage(panel, count))
-        if (result := _decided(described, panel, health)).findings or health.faults:
+        described = replace(blank, tested=len(moving.z), details=_coverage(panel, count))
+        result = _decided(described, panel, health, precisions, placed)
+        if result.findings or health.faults:
             break
     if not (scored.waiting and result):
         return result
@@ -275,12 +286,22 @@ def _coverage(panel: ConditionalPanel, scored: int) -> tuple[str, ...]:
     )
 
 
-def _decided(blank: Comparison, panel: ScorePanel, health: Health) -> Comparison:
+def _decided(
+    blank: Comparison,
+    panel: ScorePanel,
+    health: Health,
+    precisions: Precisions,
+    placed: PlacedDraws | None = None,
+) -> Comparison:
     found = checks.rejections(panel, blank.false_alarm)
+    # The test of gaps alone needs no effective sample size, so poor mixing does not void it.
+    gapped = {r.series for r in found if r.family == "gap" and not health.is_misread}
+    if health.faults and gapped:
+        found = [rejection for rejection in found if rejection.series in gapped]
     findings = explain(found, panel, blank.draws, blank.space)
     shift, scale = checks.detectable(panel, blank.false_alarm)
-    void = health.faults or (health.doubts and not findings)
-    return replace(
+    void = (health.faults and not gapped) or (health.doubts and not findings)
+    result = replace(
         blank,
         verdict="inconclusive" if void else "fail" if findings else "pass",
         findings=tuple(findings),
@@ -291,3 +312,4 @@ def _decided(blank: Comparison, panel: ScorePanel, health: Health) -> Comparison
         detectable_scale=scale,
         caveats=(*blank.caveats, *health.caveats),
     )
+    return Inquiry(result, panel, found, precisions, placed).concluded(health)

@@ -11,6 +11,8 @@ from conjugacy.core.audience import worded
 from conjugacy.core.display import Displayed, Panel
 from conjugacy.core.wording import counted, listed, number, percent
 from conjugacy.inference.mcmc.draws import Draws
+from conjugacy.inference.verdict import words
+from conjugacy.inference.verdict.causes import Diagnosis
 from conjugacy.inference.verdict.checks import PAIR_WINDOW
 from conjugacy.inference.verdict.findings import Finding
 from conjugacy.inference.verdict.table import side_by_side
@@ -33,8 +35,9 @@ class Comparison(Displayed):
     `findings` say what is wrong, and `reasons` why the chains cannot pass. A pass could have
     detected, 19 times in 20, a shift of `detectable_shift` sds in any one parameter, or a relative
     error of `detectable_scale` in its sd. `ess` and `r_hat` are the worst over all parameters.
-    `method` says how the draws were judged and `limits` what that cannot see. With no closed form,
-    `fit` is None.
+    `diagnoses` are any usual causes, each with its `remedy`. `method` says how the draws were judged
+    and `limits` what that cannot see, with the `details` that are not printed. With no exact
+    posterior, `fit` is None.
     """
 
     verdict: Verdict
@@ -51,6 +54,8 @@ class Comparison(Displayed):
     space: ParameterSpace = field(kw_only=True)
     model: "pm.Model | None" = field(default=None, kw_only=True)
     caveats: tuple[str, ...] = field(default=(), kw_only=True)
+    diagnoses: tuple[Diagnosis, ...] = field(default=(), kw_only=True)
+    details: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -63,14 +68,14 @@ class Comparison(Displayed):
     @property
     def limits(self) -> tuple[str, ...]:
         """What the method, and this use of it, cannot see."""
+        return (*self._stated_limits, *self.details)
+
+    @property
+    def _stated_limits(self) -> tuple[str, ...]:
         if self.model is None:
             return self.caveats
         if self.fit is not None:
-            found = (
-                "Judged by the model's closed form. That cannot show that the model is the one you "
-                "meant, or suits the data."
-            )
-            return (found, *self.caveats)
+            return (words.exactly(getattr(self.fit, "integrated", ())), *self.caveats)
         local = (
             "Judged by conditional scores, as no closed form was found. They show whether the "
             "draws follow the model as written, near where they are, and can miss a funnel's neck "
@@ -122,17 +127,25 @@ class Comparison(Displayed):
         """What is wrong and what to try or, for a pass, what could have been seen."""
         shown = self.findings[:_SHOWN]
         prefix = "Also suspect: " if self.verdict == "inconclusive" else ""
-        lines = [*self.reasons, *(prefix + finding.message for finding in shown)]
+        found = [prefix + finding.message for finding in shown]
         if len(self.findings) > _SHOWN:
-            lines.append(f"There are {counted(len(self.findings) - _SHOWN, 'more finding')}.")
+            found.append(f"There are {counted(len(self.findings) - _SHOWN, 'more finding')}.")
+        causes = [each.message for each in self.diagnoses]
+        remedies = [each.remedy for each in self.diagnoses[:1]]
+        if self.verdict == "fail" and not any(each.is_sure for each in self.diagnoses):
+            remedies += dict.fromkeys(finding.advice for finding in shown)
+        causes += ["What to try: " + " ".join(remedies)] * bool(remedies)
         if self.verdict == "fail":
-            lines.append("What to try: " + " ".join(dict.fromkeys(f.advice for f in shown)))
+            lines = [*found, *causes, *self.reasons]
+        else:
+            # Chains that are not fit to be judged show all manner of faults, which a cause explains.
+            lines = [*causes, *self.reasons, *([] if causes else found)]
         if self.verdict == "pass" and self.tested:
             lines.append(self._power())
         if self.unchecked:
             remedy = worded(python="names=", command="--name OURS=YOURS")
             lines.append(f"Not checked: {listed(self.unchecked)}. Map other names with {remedy}.")
-        return [*lines, *self.limits, *([self._scope()] if self.tested else [])]
+        return [*lines, *self._stated_limits, *([self._scope()] if self.tested else [])]
 
     def _power(self) -> str:
         if self.detectable_shift > 2 or self.detectable_scale > 1:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from conjugacy.core.arrays import Array, sd
 from conjugacy.inference.graphs.model_density import ModelDensity
@@ -19,7 +19,13 @@ from conjugacy.inference.verdict.conditional_scores import (
 )
 from conjugacy.inference.verdict.findings import Finding, impossible
 from conjugacy.inference.verdict.health import LEAST_DRAWS
-from conjugacy.inference.verdict.panel import Column, ConditionalPanel, ScorePanel, tie_breaker
+from conjugacy.inference.verdict.panel import (
+    Column,
+    ConditionalPanel,
+    ScorePanel,
+    rank_scores,
+    tie_breaker,
+)
 from conjugacy.inference.verdict.rounding import Precisions
 
 # In the rough nanoseconds of `ModelDensity.cost`: the work allowed for each draw, and the
@@ -48,15 +54,15 @@ class PlacedDraws:
     """Draws of every free variable, as positions in a model's unconstrained coordinates."""
 
     def __init__(self, draws: Draws, density: ModelDensity, precisions: Precisions) -> None:
-        self._draws, self._density = draws, density
+        self._draws, self.density = draws, density
         self._flat = {name: values.astype(float) for name, values in draws.flat.items()}
         self._widths = {
             name: precisions[name].width(np.abs(values)) * (name not in density.discrete)
             for name, values in self._flat.items()
         }
-        self._positions = density.positions(self._flat)
-        self._heights = density.log_density(self._positions)
-        self._unusable = ~(np.isfinite(self._positions).all(axis=1) & np.isfinite(self._heights))
+        self.positions = density.positions(self._flat)
+        self._heights = density.log_density(self.positions)
+        self._unusable = ~(np.isfinite(self.positions).all(axis=1) & np.isfinite(self._heights))
         # Each draw, moved by its rounding towards the middle of the draws.
         self._inward = density.positions(
             {
@@ -67,11 +73,11 @@ class PlacedDraws:
 
     def impossible(self) -> list[Finding]:
         """Draws that the model rules out, by more than their rounding."""
-        density, findings = self._density, []
-        returned = density.values(self._positions)
+        density, findings = self.density, []
+        returned = density.values(self.positions)
         for name, values in self._flat.items():
             own = density.owners == name
-            lost = ~(np.isfinite(self._positions[:, own]) | np.isfinite(self._inward[:, own]))
+            lost = ~(np.isfinite(self.positions[:, own]) | np.isfinite(self._inward[:, own]))
             # A transform also hides a broken constraint, such as shares that do not sum to 1.
             slack = 1e-5 * np.abs(values) + 1e-5 * sd(values) + self._slack(name)
             with np.errstate(invalid="ignore"):
@@ -84,7 +90,7 @@ class PlacedDraws:
             if bad.any():
                 requirement = "a value that the model allows"
                 findings.append(impossible(self._draws, density.space, name, bad, requirement))
-        ruled_out = np.flatnonzero((self._heights == -np.inf) & np.isfinite(self._positions).all(1))
+        ruled_out = np.flatnonzero((self._heights == -np.inf) & np.isfinite(self.positions).all(1))
         if not findings and len(ruled_out):
             ruled_out = ruled_out[density.log_density(self._inward[ruled_out]) == -np.inf]
             findings += [self._of_zero_density(ruled_out)] if len(ruled_out) else []
@@ -96,11 +102,11 @@ class PlacedDraws:
 
     def _of_zero_density(self, rows: Array) -> Finding:
         """Blame the first variable whose value from a possible draw would mend the draw."""
-        density, usable = self._density, np.flatnonzero(~self._unusable)
+        density, usable = self.density, np.flatnonzero(~self._unusable)
         names = list(self._flat)
         if len(usable):
             own = density.owners == np.array(names)[:, None]
-            mended = np.where(own, self._positions[usable[0]], self._positions[rows[0]])
+            mended = np.where(own, self.positions[usable[0]], self.positions[rows[0]])
             names = [names[int(density.log_density(mended).argmax())]]
         bad = np.zeros(self._flat[names[0]].shape, dtype=bool)
         bad[rows] = True
@@ -111,19 +117,18 @@ class PlacedDraws:
         """Why no draw can be scored, if some are possible only within their rounding."""
         if not self._unusable.any():
             return None
-        lost = ~np.isfinite(self._positions).all(axis=0)
-        which = f" of {self._density.owners[lost.argmax()]}" if lost.any() else ""
+        lost = ~np.isfinite(self.positions).all(axis=0)
+        which = f" of {self.density.owners[lost.argmax()]}" if lost.any() else ""
         return words.ON_A_BOUND.format(count=self._unusable.sum(), which=which)
 
     def rounds(self) -> Iterator[Scored]:
         """Scores of every direction if that is cheap. Otherwise the most suspect, a few a round."""
-        density, size, rng = self._density, self._draws.size, tie_breaker(self._draws)
-        entries, signs = self._entries()
-        coordinates = self._ranks(entries, signs)
+        density, size, rng = self.density, self._draws.size, tie_breaker(self._draws)
+        signs, coordinates = self.signs, self._ranks()
         ranks, movable = coordinates.columns, ~np.isin(density.owners, density.discrete)
-        directions = Directions(self._positions.reshape(*size, -1), movable)
+        directions = Directions(self.positions.reshape(*size, -1), movable)
         for chosen, stride, waiting in self._plan(directions):
-            rows = np.arange(len(self._positions)).reshape(size)[:, ::stride]
+            rows = np.arange(len(self.positions)).reshape(size)[:, ::stride]
             z, columns = np.empty((2, len(chosen), rows.size)), []
             faults, doubts = [], []
             for i, direction in enumerate(chosen):
@@ -152,20 +157,39 @@ class PlacedDraws:
             )
             yield Scored(panel, faults[:1], doubts[:1], waiting)
 
-    def _ranks(self, entries: list[int], signs: Array) -> ScorePanel:
+    @property
+    def columns(self) -> list[Column]:
+        """What each coordinate stands for."""
+        pairs = zip(self.density.owners, self._entries[0], strict=True)
+        return [Column(str(owner), entry, _GIVEN) for owner, entry in pairs]
+
+    @property
+    def signs(self) -> Array:
+        """−1 for a coordinate whose entry falls as it rises."""
+        return self._entries[1]
+
+    def medians(self, coordinate: int, mended: float) -> tuple[float, float]:
+        """Of a coordinate's entry: as it is, and with the coordinate's median moved to `mended`."""
+        points, column = (
+            np.tile(np.median(self.positions, axis=0), (2, 1)),
+            self.columns[coordinate],
+        )
+        points[1, coordinate] = mended
+        found, wanted = self.density.values(points)[column.variable].reshape(2, -1)[:, column.entry]
+        return float(found), float(wanted)
+
+    def _ranks(self) -> ScorePanel:
         """The normal scores of each coordinate's ranks among the draws."""
-        owners = self._density.owners
-        columns = [Column(str(o), e, _GIVEN) for o, e in zip(owners, entries, strict=True)]
-        scores = _rank_scores(self._positions * signs).reshape(-1, *self._draws.size)
-        return ScorePanel(scores, columns, len(columns), {})
+        scores = rank_scores((self.positions * self.signs).T).reshape(-1, *self._draws.size)
+        return ScorePanel(scores, self.columns, len(scores), {})
 
     def _along(
         self, guess: Array, rows: Array, coordinate: int, rng: np.random.Generator
     ) -> tuple[LineMasses, float]:
         """The masses on the lines through some draws, and the draws' rounding error in steps."""
-        at = (self._density.log_density, self._positions[rows], self._heights[rows])
+        at = (self.density.log_density, self.positions[rows], self._heights[rows])
         step = step_along(*at, guess)
-        widths = (self._inward - self._positions)[rows, coordinate] / step[:, coordinate]
+        widths = (self._inward - self.positions)[rows, coordinate] / step[:, coordinate]
         return line_masses(*at, step, rng), float(np.sqrt(np.nanmean(widths**2) / 12))
 
     def _plan(self, directions: Directions) -> Iterator[tuple[list[Direction], int, int]]:
@@ -173,16 +197,16 @@ class PlacedDraws:
 
         All directions share the false-alarm rate, so scoring only some can add no false alarm.
         """
-        affordable = _BUDGET / (POINTS * (self._density.cost + _OVERHEAD))
+        affordable = _BUDGET / (POINTS * (self.density.cost + _OVERHEAD))
         if affordable >= len(directions.all):
             yield directions.all, 1, 0
             return
-        suspicion = directions.suspicion(self._density.gradient(self._positions))
+        suspicion = directions.suspicion(self.density.gradient(self.positions))
         order, count = np.argsort(-suspicion, kind="stable"), max(int(affordable), 1)
         by_chance = np.sqrt(2 * np.log(6 * len(order))) + 1.2
         suspects = int((suspicion > by_chance).sum())
         longest = min(
-            len(self._positions) // _LEAST_SCORED,
+            len(self.positions) // _LEAST_SCORED,
             self._draws.size[1] // LEAST_DRAWS,
             int(np.ceil(1 / affordable)),
         )
@@ -193,11 +217,12 @@ class PlacedDraws:
             waiting = max(suspects - start - count, 0)
             yield [directions.all[i] for i in chosen], int(max(min(stride, longest), 1)), waiting
 
+    @cached_property
     def _entries(self) -> tuple[list[int], Array]:
         """The entry of its variable that each coordinate stands for, and the sign of its effect."""
-        density, entries, signs = self._density, list[int](), list[int]()
-        middle = np.median(self._positions, axis=0)
-        nudges = 1e-3 * sd(self._positions)
+        density, entries, signs = self.density, list[int](), list[int]()
+        middle = np.median(self.positions, axis=0)
+        nudges = 1e-3 * sd(self.positions)
         for name, values in self._flat.items():
             own = np.flatnonzero(density.owners == name)
             one_to_one = len(own) == values[0].size
@@ -213,12 +238,6 @@ class PlacedDraws:
 def _hardly_falls(masses: LineMasses, scores: Array) -> bool:
     """Whether draws in the midst of their lines hold too little mass for a proper density."""
     return bool(np.median(masses.own) < 0.02 and np.median(np.abs(scores)) < 2)
-
-
-def _rank_scores(positions: Array) -> Array:
-    from scipy.stats import rankdata
-
-    return np.asarray(ndtri((rankdata(positions.T, axis=1) - 0.5) / len(positions)))
 
 
 def _pools(columns: list[Column]) -> dict[str, Array]:

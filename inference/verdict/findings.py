@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.wording import counted, number, numbers, percent
+from conjugacy.core.wording import counted, joined, number, numbers, percent
 from conjugacy.inference.mcmc.draws import Draws
 from conjugacy.inference.verdict.checks import Rejection
 from conjugacy.inference.verdict.panel import ConditionalPanel, ScorePanel
@@ -15,6 +16,7 @@ from conjugacy.models.distributions.distribution import Distribution, ParameterS
 from conjugacy.models.distributions.marginals import LARGEST_SCORE
 
 _MOST_FINDINGS = 200
+_DECILES = np.linspace(0.1, 0.9, 9)
 
 _ADVICE = {
     ("too high", "too low"): (
@@ -43,7 +45,8 @@ _ADVICE = {
 class Finding:
     """One thing that is wrong. `problem` is a short phrase such as "too narrow".
 
-    `size` is a shift in sds, a ratio of sds, a tail's share, a CDF gap, a correlation or a count.
+    `size` is a shift in sds, a ratio of sds, a tail's share of the draws, the mass that they miss,
+    a CDF gap, a correlation or a count.
     """
 
     parameter: str
@@ -106,8 +109,9 @@ def explain(
 ) -> list[Finding]:
     """The distinct faults behind the rejections: single parameters first, then the strongest."""
     kept = _distinct(found, panel)
+    kept = _own_errors(kept, panel)
     if isinstance(panel, ConditionalPanel):
-        kept = [_unblurred(rejection, panel) for rejection in _own_errors(kept, panel)]
+        kept = [_unblurred(rejection, panel) for rejection in kept]
     kept.sort(key=lambda rejection: _precedence(rejection, panel))
     writer = _Writer(panel, draws, space)
     return [writer.finding(rejection) for rejection in kept[:_MOST_FINDINGS]]
@@ -129,7 +133,7 @@ def _distinct(found: list[Rejection], panel: ScorePanel) -> list[Rejection]:
     kept = list(pairs.values())
     for of_entry in alone.values():
         marginal = [r for r in of_entry if not panel.columns[r.series[0]].given]
-        kept += _causes(marginal or of_entry)
+        kept += _cut_off(marginal, panel) or _causes(marginal or of_entry)
     # Pools only repeat what single parameters and pairs have shown, if they have shown anything.
     return kept or pools[:1]
 
@@ -139,10 +143,10 @@ def _precedence(rejection: Rejection, panel: ScorePanel) -> tuple[bool, bool, fl
     gross = isinstance(panel, ConditionalPanel) and (
         _is_gross_shift(rejection) or _is_far_too_narrow(rejection)
     )
-    return not gross, not plain, -rejection.z_score
+    return not (gross or rejection.family == "gap"), not plain, -rejection.z_score
 
 
-def _own_errors(found: list[Rejection], panel: ConditionalPanel) -> list[Rejection]:
+def _own_errors(found: list[Rejection], panel: ScorePanel) -> list[Rejection]:
     """An error in one parameter also shows in each that is scored given it. Leave those out."""
     marginal = {(c.variable, c.entry) for c in panel.columns if not c.given}
     own = [
@@ -172,6 +176,19 @@ def _is_far_too_narrow(rejection: Rejection) -> bool:
     return rejection.family == "scale" and rejection.size < 0.4
 
 
+def _cut_off(found: list[Rejection], panel: ScorePanel) -> list[Rejection]:
+    """A gap, if the draws are otherwise about what the rest of the posterior would give.
+
+    A shift or a narrow spread leaves a gap too, and is then the better account.
+    """
+    if len(gaps := _of_family(found, "gap")) != 1:
+        return []
+    levels = ndtr((1 if gaps[0].detail == "lower" else -1) * panel.z[gaps[0].series[0]])
+    within = (levels - gaps[0].size) / (1 - gaps[0].size)
+    is_even = np.abs(np.quantile(within, _DECILES) - _DECILES).max() < 0.3
+    return gaps if is_even and np.quantile(within, 0.99) > 0.96 else []
+
+
 def _causes(found: list[Rejection]) -> list[Rejection]:
     """A shift also upsets the tails and the shape. Those count only if they are the stronger."""
     moments = _of_family(found, "location", "scale")
@@ -180,7 +197,7 @@ def _causes(found: list[Rejection]) -> list[Rejection]:
     if any(map(_is_far_too_narrow, moments)):
         return moments
     bar = 1.1 * max((r.z_score for r in moments), default=0)
-    stronger = [r for r in found if r.z_score > bar]
+    stronger = [r for r in found if r.z_score > bar and not (moments and r.family == "gap")]
     causes = moments + _of_family(stronger, "tail") + _of_family(stronger, "shape")[:1]
     return sorted(causes, key=lambda r: -r.z_score) or found[:1]
 
@@ -229,6 +246,13 @@ class _Writer:
         column = self._columns[series]
         name = column.name(self._space)
         problem, text = _of_parameter(rejection.family, size, rejection.detail)
+        if rejection.family == "gap":
+            values = self._flat[column.variable].reshape(self._z[0].size, -1)[:, column.entry]
+            is_low = rejection.detail == "lower"
+            edge = (
+                f"below {number(values.min(), 3)}" if is_low else f"above {number(values.max(), 3)}"
+            )
+            text += f": no draw lies {edge}"
         is_plain_shift = rejection.family == "location" and not column.given
         if is_plain_shift and isinstance(self._space, Distribution):
             if column.variable not in self._medians:
@@ -236,11 +260,38 @@ class _Writer:
             values = self._flat[column.variable]
             sampled = np.median(values.reshape(len(values), -1)[:, column.entry])
             exact = np.ravel(self._medians[column.variable])[column.entry]
-            closeness = abs(exact) / max(abs(sampled - exact), 1e-300)
-            digits = int(np.clip(np.log10(closeness + 1) + 3, 4, 15))
-            text += f": its median is {number(sampled, digits)}, not {number(exact, digits)}"
+            text += _medians(sampled, exact, "not")
         subject = f"{name}, {column.given}," if column.given else name
         return Finding(name, problem, size, f"{subject} {text}.")
+
+
+def _medians(sampled: float, exact: float, link: str) -> str:
+    closeness = abs(exact) / max(abs(sampled - exact), 1e-300)
+    digits = int(np.clip(np.log10(closeness + 1) + 3, 4, 15))
+    return f": its median is {number(sampled, digits)}, {link} {number(exact, digits)}"
+
+
+def of_spread(name: str, ratio: float) -> Finding:
+    problem, text = _of_parameter("scale", ratio, "")
+    return Finding(name, problem, ratio, f"{name} {text}.")
+
+
+def of_repair(
+    name: str, shift: float, ratio: float, medians: tuple[float, float], rivals: list[str]
+) -> list[Finding]:
+    """The larger of a parameter's errors in location and in scale, and the other if it is near."""
+    problem, text = _of_parameter("location", shift, "")
+    moved = Finding(
+        name, problem, shift, f"{name} {text}{_medians(*medians, 'and should be about')}."
+    )
+    # Each one's part in the divergence between two normals.
+    parts = {moved: shift**2 / 2, of_spread(name, ratio): (ratio**2 - 1) / 2 - np.log(ratio)}
+    first, *rest = sorted(
+        (found for found, part in parts.items() if part >= max(parts.values()) / 4),
+        key=lambda found: -parts[found],
+    )
+    tie = f" An error in {joined(rivals, word='or')} would explain the draws about as well."
+    return [replace(first, message=first.message + tie * bool(rivals)), *rest]
 
 
 def _sds(size: float) -> str:
@@ -259,6 +310,9 @@ def _of_parameter(family: str, size: float, side: str) -> tuple[str, str]:
             problem = "tail too heavy" if size > 0.01 else "tail missing"
             share = f"{percent(size, 2)} of the draws lie where 1% should"
             return problem, f"has its {side} {problem}: {share}"
+        case "gap":
+            end = "lowest" if side == "lower" else "highest"
+            return "tail missing", f"is missing the {end} {percent(size, 2)} of its mass"
         case "shape":
             return "wrong shape", f"has the wrong shape: its CDF is off by up to {size:.3f}"
     return "extreme draw", f"has an extreme draw, {_sds(size)} from the median"

@@ -27,7 +27,8 @@ _MOST_INTERLEAVED, _MOST_PRINTED = 64, 1000
 class Health:
     """`faults` void the tests. `doubts` still allow a failure, but no pass.
 
-    `caveats` only lower the power.
+    `caveats` only lower the power. `stays` has the longest run of one value, of each chain that is
+    stuck. Draws are misread if their order is not that in which they were made.
     """
 
     faults: list[str]
@@ -35,6 +36,8 @@ class Health:
     ess: float
     r_hat: float
     caveats: list[str]
+    stays: dict[int, int]
+    is_misread: bool
 
 
 def too_short(draws: Draws) -> str | None:
@@ -51,11 +54,11 @@ def examine(
 ) -> Health:
     """Look for stuck, copied, slow, disagreeing, divergent and coarsely rounded chains."""
     health = _Examination(panel, space)
-    health.of_movement(draws)
+    stays, is_misread = health.of_movement(draws)
     ess, r_hat = health.of_mixing(), health.of_agreement()
     health.of_divergences(draws.divergences)
     health.of_rounding(precisions)
-    return Health(health.faults, health.doubts, ess, r_hat, health.caveats)
+    return Health(health.faults, health.doubts, ess, r_hat, health.caveats, stays, is_misread)
 
 
 class _Examination:
@@ -69,13 +72,20 @@ class _Examination:
     def _name(self, series: np.integer) -> str:
         return self._panel.columns[int(series)].name(self._space)
 
-    def of_movement(self, draws: Draws) -> None:
+    def of_movement(self, draws: Draws) -> tuple[dict[int, int], bool]:
         panel, stays = self._panel, _longest_stays(self._panel)
-        if stays.max() >= _LONGEST_STAY:
-            name = self._name(stays.argmax())
+        misread = _copied_chains(panel.z) or _repeats(panel, draws) or _interleaved(panel.z)
+        stuck = {
+            chain: int(stay)
+            for chain, stay in enumerate(stays.max(axis=0))
+            if stay >= _LONGEST_STAY
+        }
+        if stuck:
+            name = self._name(stays.max(axis=1).argmax())
             self.faults.append(words.STUCK.format(name=name, draws=stays.max()))
-        elif misread := _copied_chains(panel.z) or _repeats(panel, draws) or _interleaved(panel.z):
+        elif misread:
             self.faults.append(misread)
+        return stuck, bool(misread)
 
     def of_mixing(self) -> float:
         """The least effective sample size. Vehtari and others (2021) ask for 400."""
@@ -142,6 +152,7 @@ def _disagreement(series: Array, level: float, skewed: bool = False) -> Array:
 
 
 def _longest_stays(panel: ScorePanel) -> Array:
+    """Shape (S, chain)."""
     z, slack = panel.z, np.zeros((len(panel.z), 1, 1))
     if panel.again is not None:
         slack = np.minimum(8 * np.abs(z - panel.again).mean(axis=(1, 2), keepdims=True), 0.01)
@@ -153,10 +164,9 @@ def _longest_stays(panel: ScorePanel) -> Array:
             for part, allowed in zip(in_blocks(z), in_blocks(slack), strict=True)
         ]
     )
-    stays = np.ones(len(z), dtype=int)
-    for j in np.flatnonzero(same.sum(axis=2).max(axis=1) >= _LONGEST_STAY - 1):
-        moves = np.flatnonzero(~np.pad(same[j], ((0, 0), (1, 1))))
-        stays[j] = np.diff(moves).max()
+    stays = np.ones(z.shape[:2], dtype=int)
+    for j, chain in np.argwhere(same.sum(axis=2) >= _LONGEST_STAY - 1):
+        stays[j, chain] = np.diff(np.flatnonzero(~np.pad(same[j, chain], 1))).max()
     return stays
 
 

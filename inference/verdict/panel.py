@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.threads import blocks
@@ -115,6 +115,13 @@ class ConditionalPanel(ScorePanel):
 def in_blocks(series: Array) -> list[Array]:
     """Views of a few series at a time, so that work on thousands needs no copy of them all."""
     return [series[rows] for rows in blocks(len(series), 500)]
+
+
+def rank_scores(series: Array) -> Array:
+    """The normal scores of the ranks within each row."""
+    from scipy.stats import rankdata
+
+    return np.asarray(ndtri((rankdata(series, axis=1) - 0.5) / series.shape[1]))
 
 
 def tie_breaker(draws: Draws) -> np.random.Generator:

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from conjugacy.core.arrays import Array, diagonal
-from conjugacy.models.distributions.supports import Covariance, Positive, Real, Simplex, Unit
+from conjugacy.models.distributions.supports import (
+    Covariance,
+    Interval,
+    Positive,
+    Real,
+    Simplex,
+    Unit,
+)
 
 _MOST_FIGURES, _LEAST_BITS, _LEAST_DISTINCT, _SAMPLE = 12, 7, 4, 20_000
 _SINGLE_BITS, _DOUBLE_BITS = 23, 52
@@ -131,6 +138,8 @@ def cells_of(values: Array, precision: Precision, support: Real) -> Cells:
         at_top = (values > ceiling) | (high > 1)
         at_edge |= at_top
         low, high = np.where(at_top, np.minimum(low, ceiling), low), np.where(at_top, 1, high)
+    if isinstance(support, Interval):
+        low, high = (np.clip(end, support.low, support.high) for end in (low, high))
     return Cells(low, high, at_edge, support)
 
 

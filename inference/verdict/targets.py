@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from conjugacy.core.types import Names
 from conjugacy.inference.graphs.model_density import ModelDensity
 from conjugacy.inference.graphs.user_models import (
     UserModel,
@@ -13,6 +14,7 @@ from conjugacy.inference.graphs.user_models import (
     sampled_model,
     without_empty_variables,
 )
+from conjugacy.inference.mcmc.draw_sources import Opened
 from conjugacy.inference.solve.given import GivenPosterior
 from conjugacy.inference.verdict import words
 from conjugacy.models.base import ExactFit, Fit, Fitted, require_fit
@@ -21,6 +23,7 @@ type Posterior = Fit | UserModel | Mapping[str, object] | ModelDensity
 """A fit, a PyMC or Bambi model, or a SciPy distribution for each variable."""
 type Target = ExactFit | ModelDensity
 """What draws are judged by."""
+_AFFORDABLE_SECONDS = 4.0
 
 
 def as_target(given: Posterior) -> Target:
@@ -32,11 +35,11 @@ def as_target(given: Posterior) -> Target:
     if isinstance(given, Fitted):
         require_fit(given)
     if is_model(given):
-        from conjugacy.inference.solve.solve import NoClosedFormError, solve
+        from conjugacy.inference.solve.solve import NoClosedFormError, solve_within
 
         model = without_empty_variables(as_model(given))
         try:
-            return solve(model)
+            return solve_within(model, _AFFORDABLE_SECONDS)
         except NoClosedFormError:
             return ModelDensity(model)
     if isinstance(given, dict) and all(map(_is_distribution, given.values())):
@@ -52,6 +55,18 @@ def as_target(given: Posterior) -> Target:
 def _is_distribution(given: object) -> bool:
     """Of SciPy's older kind or its newer one."""
     return hasattr(given, "rvs") or hasattr(given, "icdf")
+
+
+def variables_in(draws: Opened) -> set[str]:
+    return {str(name).partition("[")[0] for name in draws.variables}
+
+
+def as_drawn(target: Target, draws: Opened | None = None, names: Names | None = None) -> Target:
+    """Draws need not hold a fit's Deterministics, so only those that they do hold are asked for."""
+    if not isinstance(target, GivenPosterior):
+        return target
+    named = [names] if isinstance(names, str) else list(names or ())
+    return target.keeping({*named, *(variables_in(draws) if draws else ())})
 
 
 def as_written(given: Posterior) -> Posterior:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +14,14 @@ from conjugacy.core.counts import at_least_one
 from conjugacy.core.errors import UndefinedError
 from conjugacy.core.progress import progress as show_progress
 from conjugacy.core.types import DrawsLike, Names
-from conjugacy.core.wording import counted, number, percent
+from conjugacy.core.wording import counted, listed, number, percent
 from conjugacy.inference.graphs.user_models import is_model
 from conjugacy.inference.mcmc.room import values_in_a_draw
 from conjugacy.inference.mcmc.sampling import sample, sample_model
 from conjugacy.inference.solve.given import GivenPosterior
 from conjugacy.inference.verdict.compare import verdict_on
 from conjugacy.inference.verdict.comparison import Comparison
-from conjugacy.inference.verdict.targets import Posterior, Target, as_target
+from conjugacy.inference.verdict.targets import Posterior, Target, as_drawn, as_target
 from conjugacy.models.base import Fit
 
 type Sampler = Callable[[int, int], DrawsLike]
@@ -47,6 +48,7 @@ def verify(
     max_draws: int | None = None,
     names: Names | None = None,
     progress: bool = True,
+    **options: object,
 ) -> Comparison:
     """Sample until `compare` can tell whether any parameter's mean is off by `shift` sds.
 
@@ -56,7 +58,8 @@ def verify(
 
     By default a fit is sampled by `sample`, and a model by `pm.sample` or Bambi's `fit`. Your own
     `sampler(draws, seed)` returns a fresh run with that many draws in each chain, after warm-up,
-    in any form that `compare` takes.
+    in any form that `compare` takes. Other `options`, such as `target_accept` or `tune`, go to
+    whichever samples.
 
     >>> import conjugacy as cj
     >>> fit = cj.BetaBernoulli().fit(successes=437, trials=980)
@@ -66,9 +69,15 @@ def verify(
     'fail'
     """
     _check_arguments(shift, false_alarm)
+    if taken := [name for name in ("draws", "random_seed") if name in options]:
+        raise ValueError(f"verify sets {taken[0]} itself. Give max_draws= or seed= instead.")
     target = as_target(fit_or_model)
-    run = _own(sampler) if sampler is not None else _default(fit_or_model, target)
-    most = _affordable_draws(target) if max_draws is None else at_least_one(max_draws, "max_draws")
+    run = _default(fit_or_model, target, options) if sampler is None else _own(sampler, options)
+    most = (
+        _affordable_draws(as_drawn(target))
+        if max_draws is None
+        else at_least_one(max_draws, "max_draws")
+    )
     draws, rounds, rng = min(_FIRST_DRAWS, most), list[Comparison](), np.random.default_rng(seed)
     for share in _SHARES:
         with show_progress(f"Round {len(rounds) + 1}: chains of {draws:,} draws", progress):
@@ -140,28 +149,34 @@ def _doubts(rounds: list[Comparison], shift: float) -> list[str]:
     return doubts
 
 
-def _own(sampler: Callable[..., DrawsLike]) -> Sampler:
+def _own(sampler: Callable[..., DrawsLike], options: dict[str, Any]) -> Sampler:
     """By name if it can be, so that `lambda seed, draws` and `fit.draw` both work."""
     usage = "sampler must be a function of (draws, seed) that returns draws"
     if not callable(sampler):
         raise ValueError(f"{usage}; got {type(sampler).__name__}. For draws, use compare.")
     signature = inspect.signature(sampler)
-    if {"draws", "seed"} <= signature.parameters.keys():
-        return lambda draws, seed: sampler(draws=draws, seed=seed)
+    by_name = {"draws", "seed"} <= signature.parameters.keys()
     try:
-        signature.bind(0, 0)
+        if by_name:
+            signature.bind_partial(**options)
+        else:
+            signature.bind(0, 0, **options)
     except TypeError:
-        raise ValueError(f"{usage}; yours takes {signature}.") from None
-    return lambda draws, seed: sampler(draws, seed)
+        also = f", and takes {listed(options)}" if options else ""
+        raise ValueError(f"{usage}{also}; yours takes {signature}.") from None
+    if by_name:
+        return lambda draws, seed: sampler(draws=draws, seed=seed, **options)
+    return lambda draws, seed: sampler(draws, seed, **options)
 
 
-def _default(given: Posterior, target: Target) -> Sampler:
+def _default(given: Posterior, target: Target, options: dict[str, Any]) -> Sampler:
     if isinstance(given, Fit) and not isinstance(given, GivenPosterior):
-        return lambda draws, seed: sample(given, seed, draws=draws, progress=False)
+        return lambda draws, seed: sample(given, seed, draws=draws, progress=False, **options)
     if is_model(given):
-        return partial(sample_model, given)
+        return partial(sample_model, given, **options)
     try:
-        return partial(sample_model, target.to_pymc() if isinstance(target, Fit) else target.model)
+        model = target.to_pymc() if isinstance(target, Fit) else target.model
+        return partial(sample_model, model, **options)
     except UndefinedError:
         raise ValueError(
             "Distributions alone have no model to sample. Give your own sampler=."

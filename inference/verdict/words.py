@@ -1,5 +1,9 @@
 """What the verdict says of draws that it cannot judge, or cannot pass."""
 
+from collections.abc import Iterable, Mapping, Sequence
+
+from conjugacy.core.wording import joined, number, percent
+
 STUCK = (
     "A chain is stuck: {name} keeps one value for {draws:,} draws. "
     "Tune for longer, or lower the step size."
@@ -49,3 +53,87 @@ UNKNOWN_CENTRES = (
 )
 CENTRED = "The draws hold each intercept as Bambi samples it, at the means of the predictors."
 UNCENTRED = "The draws hold each intercept as Bambi reports it, where the predictors are 0."
+
+CRAWLS = "crawls, while the others mix"
+LABELS = (
+    "The labels are switched: the entries of {name} trade places between chains or within them, "
+    "and agree once each draw is sorted."
+)
+ONE_LABELLING = (
+    "The labels can be switched: the model cannot tell the entries of {name} apart, and the draws "
+    "keep to one order of them. Only what depends on the order is wrong."
+)
+NARROW_FIT = (
+    "The draws look like those of a variational fit that is too narrow: they are independent and "
+    "normal, and {name} has {ratio} times the spread that it needs."
+)
+REMEDIES = {
+    "stuck chain": (
+        "Sample again with more tuning, or from other initial values. Dropping a stuck chain can "
+        "hide a region that the others miss."
+    ),
+    "separate modes": (
+        "More draws will not weigh the modes. Use pm.sample_smc, or a prior that picks one out."
+    ),
+    "missed mode": "Use pm.sample_smc, or a prior that rules that mode out.",
+    "switched labels": (
+        "Order the components, with transform=pm.distributions.transforms.ordered and sorted "
+        "initial values, or report only what does not depend on their order."
+    ),
+    "funnel": (
+        "Write the effects as non-centred: z = pm.Normal('z', shape=...), and then "
+        "mean + sd * z. A higher target_accept only gets a little further in."
+    ),
+    "missing Jacobian": (
+        "Where the sampler moves log x or logit x, add log x or log x(1 − x) to the log density, "
+        "once. A prior stated on x itself in PyMC needs nothing added."
+    ),
+    "narrow fit": ("Sample with NUTS. Full-rank ADVI mends only the part that correlations cause."),
+}
+
+
+def stay(count: int, draws: int) -> str:
+    return "never moves" if count == draws else f"keeps one value for {count:,} draws"
+
+
+def stuck(chains: Mapping[int, str], count: int) -> str:
+    (first, how), *_ = chains.items()
+    if len(chains) == 1:
+        return f"Chain {first} is stuck: it {how}."
+    which = "All chains" if len(chains) == count else f"Chains {joined(map(str, chains))}"
+    return f"{which} are stuck: chain {first} {how}."
+
+
+def modes(name: str, chains: Sequence[int], medians: Iterable[float]) -> str:
+    first, second = (f"{number(m, 3)} in chain {c}" for c, m in zip(chains, medians, strict=True))
+    return f"The chains are in different modes: {name} stays near {first}, and near {second}."
+
+
+def missed_mode(name: str, share: float) -> str:
+    return (
+        f"No chain found another mode of {name}, which holds about {percent(share, 2)} of the mass."
+    )
+
+
+def funnel(scale: str, effects: str, is_low: bool) -> str:
+    return (
+        f"This is a funnel: as {scale} {'falls' if is_low else 'rises'}, {effects} is squeezed "
+        "into a neck that the sampler's steps are too long for."
+    )
+
+
+def jacobian(name: str, is_missing: bool) -> str:
+    what = "a missing Jacobian" if is_missing else "a Jacobian counted twice"
+    return f"The error in {name} is just what {what} of its transform would cause."
+
+
+def exactly(integrated: Sequence[str]) -> str:
+    how = (
+        f"exact posterior, integrated over {joined(integrated)} by quadrature"
+        if integrated
+        else "closed form"
+    )
+    return (
+        f"Judged by the model's {how}. That cannot show that the model is the one you meant, or "
+        "suits the data."
+    )

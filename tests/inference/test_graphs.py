@@ -91,7 +91,8 @@ def test_a_program_that_has_run_can_be_pickled():
     assert_allclose(copy(POINTS[1]), evaluate([GRAPHS["links"]], {X: POINTS[1]}))
 
 
-def test_right_draws_pass_for_a_model_written_with_scan():
+@pytest.mark.parametrize("by_quadrature", [False, True])
+def test_right_draws_pass_for_a_model_written_with_scan(by_quadrature):
     y = np.random.default_rng(1).normal(size=20).cumsum()
     with pm.Model() as model:
         errors = innovations(pm.Normal("phi"), pt.constant(y))
@@ -100,11 +101,13 @@ def test_right_draws_pass_for_a_model_written_with_scan():
     precision = 1 + y[:-1] @ y[:-1]
     exact = stats.norm(y[:-1] @ y[1:] / precision, precision**-0.5)
     phi = exact.rvs((4, 1000), random_state=0)
-    assert assert_passes({"phi": phi}, model).method == "conditional scores"
+    model = model if by_quadrature else ModelDensity(model)
+    assert (assert_passes({"phi": phi}, model).fit is not None) == by_quadrature
     assert cj.compare({"phi": phi + exact.std() / 2}, model, false_alarm=RARE).verdict == "fail"
 
 
-def test_right_draws_pass_for_a_mean_written_with_ifelse():
+@pytest.mark.parametrize("by_quadrature", [False, True])
+def test_right_draws_pass_for_a_mean_written_with_ifelse(by_quadrature):
     y = np.array([0.3, -0.4, 0.2])
     with pm.Model() as model:
         a = pm.Normal("a")
@@ -113,7 +116,8 @@ def test_right_draws_pass_for_a_mean_written_with_ifelse():
     means = np.where(grid > 0, grid, 2 * grid)
     cdf = np.cumsum(stats.norm.pdf(grid) * stats.norm.pdf(y[:, None], means).prod(axis=0))
     draws = np.interp(np.random.default_rng(0).random((4, 1000)), cdf / cdf[-1], grid)
-    assert assert_passes({"a": draws}, model).method == "conditional scores"
+    model = model if by_quadrature else ModelDensity(model)
+    assert (assert_passes({"a": draws}, model).fit is not None) == by_quadrature
     assert cj.compare({"a": draws + 0.2}, model, false_alarm=RARE).verdict == "fail"
 
 

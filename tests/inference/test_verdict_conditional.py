@@ -15,6 +15,8 @@ from conjugacy.inference.verdict.checks import conditional_dependence
 from conjugacy.inference.verdict.conditional_scores import line_masses, step_along
 from conjugacy.inference.verdict.panel import Column, ConditionalPanel, ScorePanel
 
+pytestmark = pytest.mark.usefixtures("without_quadrature")
+
 SIZE = (4, 1000)
 CORRELATION = np.array([[1, 0.95, 0], [0.95, 1, 0], [0, 0, 1]])
 

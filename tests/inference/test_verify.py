@@ -109,6 +109,7 @@ def test_a_fit_is_sampled_by_default():
     assert cj.verify(FIT, 0.1, progress=False).verdict == "pass"
 
 
+@pytest.mark.usefixtures("without_quadrature")
 def test_a_model_with_no_closed_form_is_sampled_by_pymc():
     with pm.Model() as model:
         pm.Bernoulli("y", logit_p=pm.Normal("x"), observed=[1, 0, 1])

@@ -43,7 +43,9 @@ class Summaries:
         grid = grid.halved() if grid.heights.ndim > 2 else grid
         depths = grid.heights.max() - grid.heights
         kept = depths < DEPTH + 6
-        weights = grid.weights[kept] * np.array([np.ones(kept.sum()), ((depths > _FAR_DEPTH) | grid.brink)[kept]])
+        weights = grid.weights[kept] * np.array(
+            [np.ones(kept.sum()), ((depths > _FAR_DEPTH) | grid.brink)[kept]]
+        )
         peak = grid.nodes[:, depths == 0][:, :1]
         (origins,) = self._model.each(peak, self._given)
 
