@@ -134,7 +134,7 @@ def faults(runs=12):
                     runs=1,
                     named=is_named,
                     told=is_told,
-                    sized=is_told and abs(first.size - size) < 0.1,
+                    sized=int(is_told and abs(first.size - size) < 0.1),
                 )
                 if not is_told:
                     print(

@@ -1,5 +1,6 @@
-"""The report on a PyMC model with no closed form, whose answer comes from its draws."""
+"""Answers about a user's PyMC model that come from draws, and the report if it has no exact fit."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +13,11 @@ from conjugacy.inference.graphs.model_density import ModelDensity
 from conjugacy.inference.graphs.user_models import UserModel, is_model
 from conjugacy.inference.mcmc.draw_sources import open_draws
 from conjugacy.inference.mcmc.sampling import sample_model
+from conjugacy.inference.solve.given import GivenPosterior
 from conjugacy.inference.verdict.compare import FALSE_ALARM, verdict_on
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.inference.verdict.targets import Posterior
+from conjugacy.models.base import Fitted
 from conjugacy.reports.answer import Answer, Question
 from conjugacy.reports.overview import overview_of_draws
 from conjugacy.reports.page import Page, write_page
@@ -22,6 +25,7 @@ from conjugacy.reports.statistician import sections_for_model
 
 # A longer Deterministic is most likely one value for each row of the data.
 _MOST_DERIVED = 100
+_EXACT_DRAWS = 5000
 
 
 def report_model(
@@ -41,7 +45,7 @@ def report_model(
             "threshold, use probability(draws, above=...)."
         )
     model = given if is_model(given) else density.model
-    judged = _sample(model, seed, progress) if draws is None else draws
+    judged = sample_of(model, seed, progress) if draws is None else draws
     comparison, own_draws = (
         verdict_on(judged, given, density, FALSE_ALARM, names),
         draws is not None,
@@ -50,6 +54,16 @@ def report_model(
         answer = _answer(_with_deterministics(comparison, judged, density), question)
         sections = sections_for_model(density.model, question, comparison, seed)
         write_page(path, Page(answer, sections, [comparison], seed, own_draws, from_draws=True))
+
+
+def choice_from_exact_draws(fit: Fitted, question: Question, seed: int | None) -> Answer | None:
+    """The groups of a multilevel model depend on each other, so a choice among them needs draws."""
+    is_asked = question.tolerance is not None or question.control is not None
+    if not (is_asked and isinstance(fit, GivenPosterior) and fit.integrated) or fit.metric():
+        return None
+    space = fit.space
+    short = fit.keeping([n for n in space.variables if math.prod(space.shape(n)) <= _MOST_DERIVED])
+    return overview_of_draws(short.draw(_EXACT_DRAWS, seed=seed), question, are_exact=True)
 
 
 def _answer(draws: xr.Dataset, question: Question) -> Answer:
@@ -77,7 +91,7 @@ def _with_deterministics(
     return draws
 
 
-def _sample(model: UserModel, seed: int | None, progress: bool) -> DrawsLike:
+def sample_of(model: UserModel, seed: int | None, progress: bool) -> DrawsLike:
     from conjugacy.reports.diagnostics import arviz_defaults
 
     with arviz_defaults(), show_progress("Compiling and sampling the model", progress):

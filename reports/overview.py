@@ -41,8 +41,8 @@ def overview_of_fit(fit: ExactFit, prob: float) -> Answer:
     return _overview(nouns, names, quantities, np.transpose(quantiles), prob, len(every))
 
 
-def overview_of_draws(draws: xr.Dataset, question: Question) -> Answer:
-    """From the draws of a model with no closed form. A tolerance or a control asks for a choice."""
+def overview_of_draws(draws: xr.Dataset, question: Question, are_exact: bool = False) -> Answer:
+    """From the draws of a user's model. A tolerance or a control asks for a choice."""
     nouns = [str(name) for name in draws]
     if not all(np.isfinite(values).all() for values in draws.values()):
         answer = Answer(_question(nouns), ["There is no answer: some draws are NaN or infinite."])
@@ -58,10 +58,13 @@ def overview_of_draws(draws: xr.Dataset, question: Question) -> Answer:
         names, quantities = [p.name(space) for p in chosen], [Quantity("")] * len(chosen)
         answer = _overview(nouns, names, quantities, quantiles, question.prob, len(every))
     answer.question = question.title or answer.question
-    answer.data.append(
-        f"No closed form was found, so these figures come from "
-        f"{draws.sizes['chain'] * draws.sizes['draw']:,} draws, and have their Monte Carlo error."
+    count = f"{draws.sizes['chain'] * draws.sizes['draw']:,}"
+    source = (
+        f"These figures come from {count} exact draws"
+        if are_exact
+        else f"No closed form was found, so these figures come from {count} draws"
     )
+    answer.data.append(f"{source}, and have their Monte Carlo error.")
     return answer
 
 

@@ -15,13 +15,14 @@ from conjugacy.inference.graphs.model_density import ModelDensity
 from conjugacy.inference.graphs.user_models import is_model
 from conjugacy.inference.mcmc.room import has_room_for_report
 from conjugacy.inference.mcmc.sampling import sample
-from conjugacy.inference.verdict.compare import compare
+from conjugacy.inference.solve.given import GivenPosterior
+from conjugacy.inference.verdict.compare import FALSE_ALARM, verdict_on
 from conjugacy.inference.verdict.comparison import Comparison
-from conjugacy.inference.verdict.targets import Posterior, as_target
+from conjugacy.inference.verdict.targets import Posterior, as_target, as_written
 from conjugacy.models.base import ExactFit, Fit, Fitted
 from conjugacy.reports.answer import Answer, Question
 from conjugacy.reports.experiment.answer import checked, experiment_answer, write_experiment
-from conjugacy.reports.model_report import report_model
+from conjugacy.reports.model_report import choice_from_exact_draws, report_model, sample_of
 from conjugacy.reports.page import Page, write_page
 from conjugacy.reports.statistician import sections_for
 from conjugacy.reports.summary import summarise
@@ -67,7 +68,8 @@ def report(
         if isinstance(fit, Analysis):
             _report_experiment(fit, path, question, draws, mcmc, seed, progress)
         elif not isinstance(target := _target(fit, draws), ModelDensity):
-            answer, own = summarise(target, question), draws is not None
+            answer = choice_from_exact_draws(target, question, seed) or summarise(target, question)
+            own = draws is not None
             comparison = _verdict(fit, target, draws, names, seed, progress) if mcmc else None
             write_report(
                 target, path, question, answer, comparison, seed, own_draws=own, progress=progress
@@ -113,10 +115,15 @@ def _verdict(
         # A posterior that is given as distributions has no model to sample.
         if isinstance(given, Mapping) or not has_room_for_report(target):
             return None
-        draws = sample(target, seed, progress=progress)
+        is_users = isinstance(target, GivenPosterior) and target.integrated
+        draws = (
+            sample_of(as_written(given), seed, progress)
+            if is_users
+            else sample(target, seed, progress=progress)
+        )
     # Given the model, a verdict can do without the closed form's own variables.
-    model: Any = given if is_model(given) else None
-    return compare(draws, model or target, names=names)
+    model: Any = given if is_model(given) else target
+    return verdict_on(draws, model, target, FALSE_ALARM, names)
 
 
 def _target(given: Fitted | Posterior, draws: DrawsLike | None) -> Fitted | ModelDensity:

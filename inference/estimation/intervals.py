@@ -1,8 +1,6 @@
 """Credible intervals, tail probabilities and Bayes factors."""
 
-from typing import Literal
-
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 

@@ -12,15 +12,18 @@ import numpy as np
 
 from conjugacy.core.arrays import Array, sd
 from conjugacy.inference.graphs.model_density import ModelDensity
+from conjugacy.models.hierarchical.peaks import PeakSearch
 
 MOST_SUSPECTS = 6
 # In the rough nanoseconds of `ModelDensity.cost`, for each evaluation at all the draws used.
-_BUDGET, _LEAST_DRAWS = 8e6, 400
+_BUDGET, _LEAST_DRAWS = 4e6, 400
 _WORST_LOSS = 1e3
 # Twice the gain, times the effective draws, is about χ²(2) where nothing is wrong.
 _BEYOND_CHANCE = 20.0
-_AS_GOOD = 0.9
-_SEARCH = {"eps": 1e-6, "maxfun": 80, "gtol": 1e-3, "ftol": 1e-6}
+# A difference of this share of a gain, or of 1 if that is less, is not worth telling.
+_SLACK = 0.1
+# Of a shift in the draws' sds, and of the logarithm of a stretch.
+_LIMITS, _WIDEST = np.array([1e12, 12]), np.array([1e6, 1])
 
 
 @dataclass(frozen=True)
@@ -48,38 +51,46 @@ def blame(density: ModelDensity, positions: Array, suspects: list[int], ess: flo
     """Of positions (n, size), worth `ess` independent ones. None if no single repair helps."""
     count = int(np.clip(_BUDGET / density.cost, _LEAST_DRAWS, 4000))
     some = positions[:: max(len(positions) // count, 1)]
-    chance = _BEYOND_CHANCE / (2 * min(ess, len(some)))
-    tried = [_repaired(density, some, coordinate) for coordinate in suspects]
+    ess = min(ess, len(some))
+    tried = [_repaired(density, some, coordinate, ess) for coordinate in suspects]
     (best, mended), *others = sorted(tried, key=lambda pair: -pair[0].gain)
-    if not best.gain > chance:
+    if not best.gain > (chance := _BEYOND_CHANCE / (2 * ess)):
         return None
-    left = [_repaired(density, mended, repair.coordinate)[0].gain for repair, _ in others[:3]]
-    rivals = [repair for repair, _ in others if repair.gain > _AS_GOOD * best.gain]
-    return Blame(best, rivals, max(left, default=0) < max(chance, 0.1 * best.gain))
+    left = [_repaired(density, mended, each.coordinate, ess)[0].gain for each, _ in others[:2]]
+    slack = _SLACK * min(best.gain, 1)
+    rivals = [repair for repair, _ in others if repair.gain > best.gain - slack]
+    return Blame(best, rivals, max(left, default=0) < max(chance, slack))
 
 
-def _repaired(density: ModelDensity, positions: Array, coordinate: int) -> tuple[Repair, Array]:
-    from scipy.optimize import minimize
-
+def _repaired(
+    density: ModelDensity, positions: Array, coordinate: int, ess: float
+) -> tuple[Repair, Array]:
     own, before = positions[:, coordinate], density.log_density(positions)
-    centre, spread, moved = own.mean(), float(sd(own)) or 1.0, positions.copy()
+    centre, spread = own.mean(), float(sd(own)) or 1.0
 
-    def loss(change: Array) -> float:
-        """Of a shift, on a scale that reaches far, and the logarithm of a stretch."""
-        moved[:, coordinate] = (
-            centre + spread * np.sinh(change[0]) + np.exp(change[1]) * (own - centre)
+    def moved(shift: float, log_stretch: float = 0.0) -> Array:
+        found = positions.copy()
+        found[:, coordinate] = centre + spread * shift + np.exp(log_stretch) * (own - centre)
+        return found
+
+    def evidence(changes: Array) -> Array:
+        """The gain of each change, on the scale of a log-likelihood."""
+        flat = changes.reshape(len(changes), -1).T
+        rises = (
+            np.maximum(density.log_density(moved(*each)) - before, -_WORST_LOSS) for each in flat
         )
-        rises = np.maximum(density.log_density(moved) - before, -_WORST_LOSS)
-        return -float(np.arcsinh(rises.mean() + change[1]))
+        gains = [rise.mean() + each[1:].sum() for rise, each in zip(rises, flat, strict=True)]
+        return ess * np.reshape(gains, changes.shape[1:])
 
-    found = np.zeros(2)
     # The shift comes first. From far out in a heavy tail, a stretch would also reach the mass.
-    for most in (0, 9):
-        bounds = [(-20, 20), (-most, most)]
-        found = minimize(loss, found, method="L-BFGS-B", bounds=bounds, options=_SEARCH).x
-    gain, ratio = float(np.sinh(-loss(found))), float(np.exp(-found[1]))
-    shift, median = -float(np.sinh(found[0])) * ratio, float(np.median(moved[:, coordinate]))
-    return Repair(coordinate, shift, ratio, gain, median), moved
+    best, gain = np.zeros(0), 0.0
+    for count in (1, 2):
+        search = PeakSearch(evidence, _LIMITS[:count], _WIDEST[:count])
+        search.climb(np.append(best, 0)[None])
+        best, gain = search.peaks[0].point, search.peaks[0].height / ess
+    mended, ratio = moved(*best), float(np.exp(-best[1]))
+    median = float(np.median(mended[:, coordinate]))
+    return Repair(coordinate, -float(best[0]) * ratio, ratio, gain, median), mended
 
 
 def spreads_over_the_models(density: ModelDensity, positions: Array) -> Array | None:

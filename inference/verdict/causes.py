@@ -163,35 +163,31 @@ class Signs:
 
     def _funnel(self) -> Diagnosis | None:
         """A scale that the sampler has trouble with, and effects whose spread follows it."""
-        draws, found = self.draws, []
-        scales = [
-            self.space.entry_name(name, j)
-            for name, values in draws.values.items()
-            for j in range(values[0, 0].size * (values[0, 0].size <= 3))
+        # A stuck chain sets its own values of everything apart from those of the others.
+        chains = [c for c in range(self.draws.size[0]) if c not in self._stuck] or slice(None)
+        scales = {
+            name: variable
+            for variable, values in self.draws.values.items()
+            for j in range(values[0, 0].size if values[0, 0].size <= 3 else 0)
+            if (name := self.space.entry_name(variable, j)) in self._entries
+        }
+        troubled = [name for name in list(scales)[:_MOST_SCALES] if self._is_troubled(name)]
+        necks = [
+            (correlation, scale, variable)
+            for variable, values in (self.draws.values.items() if troubled else ())
+            for scale in troubled
+            if scales[scale] != variable
+            and (correlation := _squeeze(self._entries[scale][chains], values[chains]))
         ]
-        troubled = [s for s in scales[:_MOST_SCALES] if s in self._entries and self._is_troubled(s)]
-        for name, values in draws.flat.items() if troubled else ():
-            spread = _log_spread(values.reshape(len(values), -1).astype(float))
-            for scale in (
-                s for s in troubled if spread is not None and s.partition("[")[0] != name
-            ):
-                along, across = rank_scores(np.array([self._entries[scale].ravel(), spread]))
-                ratio = np.exp(abs(np.median(spread[along > 1]) - np.median(spread[along < -1])))
-                if (
-                    abs(correlation := np.mean(along * across)) > _NECK_CORRELATION
-                    and ratio > _NECK_RATIO
-                ):
-                    found.append((abs(correlation), scale, name, correlation > 0))
-        if not found:
+        if not necks:
             return None
-        _, scale, name, is_low = max(found)
-        return Diagnosis("funnel", scale, words.funnel(scale, name, is_low))
+        correlation, scale, variable = max(necks, key=lambda neck: abs(neck[0]))
+        return Diagnosis("funnel", scale, words.funnel(scale, variable, correlation > 0))
 
     def _is_troubled(self, name: str) -> bool:
         is_missed = any(f.parameter == name and f.problem == "tail missing" for f in self.findings)
-        return (
-            is_missed or bool(self.draws.divergences) or _least_ess(self._entries[name]) < _ENOUGH
-        )
+        is_slow = _least_ess(self._entries[name]) < min(_ENOUGH, self._entries[name].size / 5)
+        return is_missed or is_slow or bool(self.draws.divergences)
 
     def _narrow_fit(self) -> Diagnosis | None:
         if not (self.narrow and self.findings):
@@ -242,15 +238,21 @@ def _least_ess(values: Array) -> float:
     )
 
 
-def _log_spread(values: Array) -> Array | None:
-    """For each draw, how far its entries lie from each other or, if they are few, from home."""
+def _squeeze(scale: Array, effects: Array) -> float:
+    """The correlation of a scale with the spread of some effects, if it makes a neck, or else 0."""
+    values = effects.reshape(scale.size, -1).astype(float)
     offsets = values - np.median(values, axis=0)
     if values.shape[1] > 3:
         # In the neck they gather at one point, which may be their mean or their own medians.
         spreads = np.minimum(offsets.std(axis=1), values.std(axis=1))
     else:
         spreads = np.abs(offsets).mean(axis=1)
-    return np.log(spreads + 1e-300) if np.isfinite(spreads).all() and spreads.any() else None
+    along, across = rank_scores(np.array([scale.ravel(), spreads]))
+    if not ((along > 1).any() and (along < -1).any()):
+        return 0.0
+    narrow, wide = sorted(np.median(spreads[side * along > 1]) for side in (-1, 1))
+    correlation = float(np.mean(along * across))
+    return correlation * bool(abs(correlation) > _NECK_CORRELATION and wide > _NECK_RATIO * narrow)
 
 
 def _mends(scores: Array, weights: Array, ess: float) -> bool:

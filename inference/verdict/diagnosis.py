@@ -10,6 +10,7 @@ import numpy as np
 
 from conjugacy.core.arrays import Array
 from conjugacy.inference.graphs.model_density import ModelDensity
+from conjugacy.inference.mcmc.draws import Draws
 from conjugacy.inference.solve.recognition.errors import NoClosedFormError
 from conjugacy.inference.solve.recognition.transforms import support_of
 from conjugacy.inference.verdict.blame import MOST_SUSPECTS, Blame, blame, spreads_over_the_models
@@ -21,10 +22,10 @@ from conjugacy.inference.verdict.findings import Finding, of_repair, of_spread
 from conjugacy.inference.verdict.health import Health
 from conjugacy.inference.verdict.panel import ScorePanel
 from conjugacy.inference.verdict.rounding import Precisions
+from conjugacy.inference.verdict.targets import as_drawn
 from conjugacy.models.distributions.supports import Interval, Positive, Real, Unit
 
 _NARROW = 0.9
-_OF_MOMENTS = ("too high", "too low", "too narrow", "too wide", "wrong dependence")
 
 
 class Inquiry:
@@ -50,7 +51,7 @@ class Inquiry:
                 self._findings() if result.findings and not health.faults else result.findings
             )
             signs = Signs(
-                result.draws,
+                self._sampled,
                 result.space,
                 self._panel,
                 findings,
@@ -115,7 +116,7 @@ class Inquiry:
             for r in (found.best, *found.rivals)
         )
         own = [f for f in findings if f.parameter == name]
-        if findings[0] in own and findings[0].problem not in _OF_MOMENTS:
+        if findings[0] in own and findings[0].problem.startswith("tail"):
             # A missing tail also moves the mean, and says more.
             first = own
         elif not found.complete and findings[0].problem == "wrong dependence":
@@ -126,6 +127,14 @@ class Inquiry:
                 name, shift, found.best.ratio, placed.medians(j, found.best.median), rivals
             )
         return (*first, *(f for f in findings if not found.complete and f.parameter != name))
+
+    @cached_property
+    def _sampled(self) -> Draws:
+        """The draws without any Deterministics, which say nothing of the sampler's own space."""
+        draws, fit = self._result.draws, self._result.fit
+        free = draws.values if fit is None else as_drawn(fit).space.variables
+        kept = {name: values for name, values in draws.values.items() if name in free}
+        return replace(draws, values=kept or draws.values)
 
     @cached_property
     def _supports(self) -> dict[str, Real]:
@@ -164,15 +173,12 @@ class Inquiry:
 
     def _coordinates(self) -> Array:
         """The draws as a sampler sees them, of shape (S, chain, draw)."""
-        draws = self._result.draws
+        draws = self._sampled
         if self._given is not None:
             return self._given.positions.T.reshape(-1, *draws.size)
-        model = self._result.model
-        derived = {each.name for each in model.deterministics} if model else set()
         parts = [
-            support.unconstrain(draws.flat[name].astype(float)).reshape(np.prod(draws.size), -1)
-            for name, support in self._supports.items()
-            if name in draws.values.keys() - derived
-            and type(support) in (Real, Positive, Unit, Interval)
+            support.unconstrain(values.astype(float)).reshape(len(values), -1)
+            for name, values in draws.flat.items()
+            if type(support := self._supports[name]) in (Real, Positive, Unit, Interval)
         ]
         return np.hstack(parts or [np.zeros((np.prod(draws.size), 1))]).T.reshape(-1, *draws.size)

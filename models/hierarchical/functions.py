@@ -20,7 +20,7 @@ _FAR = 7.8
 _POINTS = ((8001, 1), (1601, 97), (521, 35))
 _KNOTS = 513
 _LEAST_TAIL = 1e-12
-_TOLERANCE = 5e-3
+_TOLERANCE = 1e-3
 
 
 def table_of_function(function: OfScores, dimensions: int) -> Table:

@@ -22,8 +22,8 @@ type LogDensity = Callable[[Array], Array]
 type Chart = Callable[[Sequence[Array]], Axis]
 """From values of the first k coordinates to the axis of the next, which moves smoothly with them."""
 
-# Where the nodes run out first. Even at a kink, the error is then under a third of this.
-_PASSABLE = 2e-4
+# The error that is allowed where the nodes run out first.
+_PASSABLE = 8e-5
 _LOW_CLIFF, _LONG = 1e-5, 350
 _SKIPPED_DEPTH, _FAITHFUL_DEPTH = 30.0, 100.0
 
@@ -66,17 +66,17 @@ class Grid:
         return cls(log_density, chart, _finite(log_density(nodes) + log_jacobian))
 
     def refined(self, tolerance: float, most_nodes: float) -> Self:
-        """Halve the step of the worst axis until each is within the tolerance."""
-        grid, passable = self, max(tolerance, _PASSABLE / self.heights.ndim)
+        """Halve the step of the worst axis until the errors are within the tolerance."""
+        grid = self
         while 2 * grid.heights.size <= most_nodes:
             # A low cliff stays as it is, however fine the grid.
             errors = grid.errors + grid.cliffs * (grid.cliffs > _LOW_CLIFF)
             # A long axis is most likely held back by a kink, where each halving gains little.
-            errors[(np.array(grid.heights.shape) > _LONG) & (errors < passable / 3)] = 0
-            if errors.max() <= tolerance:
+            errors[(np.array(grid.heights.shape) > _LONG) & (errors < _LOW_CLIFF)] = 0
+            if errors.sum() <= tolerance:
                 return grid
             grid = grid._doubled(int(errors.argmax()))
-        if grid.errors.max() <= passable and grid.cliffs.max() <= _LOW_CLIFF:
+        if grid.errors.sum() <= _PASSABLE and grid.cliffs.max() <= _LOW_CLIFF:
             return grid
         raise (CutOffError if grid.cliffs.max() > _LOW_CLIFF else QuadratureError)(
             "The quadrature cannot vouch for this posterior: it is too narrow or too rough for "

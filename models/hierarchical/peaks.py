@@ -62,14 +62,14 @@ class PeakSearch:
         """
         d = len(units)
         scattered = np.vstack([np.zeros(d), units * np.sinh(3.5 * _scatter(32 * d, d, 0))])
-        self._climb(scattered[np.argsort(-self.heights(scattered))[:2]])
+        self.climb(scattered[np.argsort(-self.heights(scattered))[:2]])
         known = 1
         for seed, count in enumerate((4 * d, 20 * d, 20 * d) if self.peaks else (), 1):
             best = self.peaks[0]
             offsets = best.sds * np.sinh(6 * _scatter(count, d, seed))
             around = best.point + np.clip(offsets, -5 * self._widest, 5 * self._widest)
             starts = [around, self._along_axes(best), -best.point[None], scattered[: count // 2]]
-            self._climb(np.clip(np.vstack(starts), -self._limits, self._limits))
+            self.climb(np.clip(np.vstack(starts), -self._limits, self._limits))
             is_same = best.holds(self.peaks[0].point[None], np.array([self.peaks[0].height]))
             if (len(self.peaks) == known and is_same) or len(self.peaks) > MOST_PEAKS:
                 break
@@ -100,7 +100,7 @@ class PeakSearch:
         tops = (heights[1:-1] > heights[:-2] + 0.01) & (heights[1:-1] > heights[2:] + 0.01)
         return np.asarray(points[1:-1][tops][np.argsort(-heights[1:-1][tops])[: 3 * MOST_PEAKS]])
 
-    def _climb(self, starts: Array) -> None:
+    def climb(self, starts: Array) -> None:
         """Newton's method from each start at once, with a choice of strides along each step."""
         heights = self.heights(starts)
         points, heights = starts[heights > -np.inf], heights[heights > -np.inf]

@@ -11,7 +11,7 @@ from conjugacy.models.hierarchical.grid import CutOffError, Grid, LogDensity
 from conjugacy.models.hierarchical.peaks import MOST_PEAKS, Peak, PeakSearch
 
 # For one, two and three parameters.
-_TOLERANCES = (1e-7, 3e-6, 6e-5)
+_TOLERANCES = (1e-7, 5e-6, 8e-5)
 _ROUGH_POINTS, _FIRST_POINTS = (41, 17, 11), (49, 25, 25)
 # A logarithm, whose square must not overflow, and a real number.
 _LOG_LIMIT, _REAL_LIMIT = 330.0, 1e60

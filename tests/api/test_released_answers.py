@@ -16,6 +16,7 @@ CORRECTED = {
     f"experiment:{case}": ("difference_interval", "lift_interval", "p_better", "p_no_worse")
     for case in ("before", "before by metric", "rate before")
 }
+NOW_EXACT = [case for case in RELEASED if case.startswith("conditional_scores:")]
 
 
 def is_number(value):
@@ -53,8 +54,16 @@ def test_every_case_is_recorded():
 
 
 @pytest.mark.parametrize("case", RELEASED)
-def test_a_call_gives_the_released_answer(case):
+def test_a_call_gives_the_released_answer(case, request):
+    if case in NOW_EXACT:
+        request.getfixturevalue("without_quadrature")
     require_same(answer(CASES[case][0]), case)
+
+
+@pytest.mark.parametrize("case", NOW_EXACT)
+def test_a_quadrature_gives_the_verdict_that_conditional_scores_gave(case):
+    for draws, now in answer(CASES[case][0]).items():
+        assert (now["verdict"], now["method"]) == (RELEASED[case][draws]["verdict"], "closed form")
 
 
 @pytest.mark.parametrize("name", SAVED)

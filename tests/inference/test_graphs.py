@@ -18,6 +18,7 @@ from scipy import stats
 import conjugacy as cj
 from conjugacy.inference.graphs.batched import Batched
 from conjugacy.inference.graphs.evaluation import Program, evaluate
+from conjugacy.inference.graphs.model_density import ModelDensity
 
 RNG = np.random.default_rng(0)
 DESIGN, POINTS = RNG.normal(size=(5, 3)), RNG.normal(size=(7, 3))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from conjugacy.models.hierarchical.conditional import Conditional, Outer
-from conjugacy.models.hierarchical.hyperposterior import ONLY
+from conjugacy.models.hierarchical.hyperposterior import ONLY, Hyperposterior
 from conjugacy.models.hierarchical.population import Population
 
 
@@ -86,7 +86,10 @@ def test_a_mean_states_its_error_and_matches_a_dense_grid(schools):
 
 def test_scores_and_outer_parameters_map_to_each_other(schools):
     scores = np.random.default_rng(0).standard_normal((2, 500))
-    assert_allclose(schools.to_normal(schools.from_normal(scores)), scores, atol=1e-7)
+    tables = Hyperposterior(schools.grid)
+    assert_allclose(tables.to_normal(tables.from_normal(scores)), scores, atol=1e-7)
+    # A population draws through a spline of those tables' quantiles.
+    assert_allclose(schools.from_normal(scores), tables.from_normal(scores), atol=1e-5)
 
 
 def test_the_pumps_have_their_known_posterior():

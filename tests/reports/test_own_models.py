@@ -36,6 +36,7 @@ def test_distributions_need_no_sampler_and_judge_the_draws_given(tmp_path):
     assert "<title>FAIL" in written({"lam": law}, tmp_path, draws=wrong)
 
 
+@pytest.mark.usefixtures("without_quadrature")
 @pytest.mark.parametrize("shift", [0, 1])
 def test_with_no_closed_form_the_answer_is_from_the_draws_and_falls_with_them(tmp_path, shift):
     with pm.Model(coords={"arm": ["a", "b"]}) as model:
