@@ -30,7 +30,8 @@ CHANGES = {
 
 def rate(hits, runs):
     interval = stats.binomtest(hits, max(runs, 1)).proportion_ci(method="wilson")
-    return f"{hits} of {runs}: {100 * hits / max(runs, 1):.1f}% ({100 * interval.low:.1f}–{100 * interval.high:.1f})"
+    share, low, high = 100 * np.array([hits / max(runs, 1), *interval])
+    return f"{hits} of {runs}: {share:.1f}% ({low:.1f}–{high:.1f})"
 
 
 def sampler(model, **settings):
@@ -62,9 +63,7 @@ def funnel(runs=100):
             )
     print(f"Centred eight schools, {runs} runs, of which {counts['pass']} pass")
     print(f"  failed, of those that miss 5% or more: {rate(counts['failed'], counts['bad'])}")
-    print(
-        f"  the first finding gives the part of tau that is missed: {rate(counts['named'], counts['bad'])}"
-    )
+    print(f"  the first finding gives what tau misses: {rate(counts['named'], counts['bad'])}")
     print(f"  called a funnel: {rate(counts['funnel'], runs)}")
 
 
@@ -83,9 +82,7 @@ def right(runs=56):
         print(f"  {name}: {dict(counts)}", flush=True)
     count = totals["pass"] + totals["fail"] + totals["inconclusive"]
     print(f"NUTS on the multilevel models: fail {rate(totals['fail'], count)}")
-    print(
-        f"  pass {rate(totals['pass'], count)}; given a diagnosis {rate(totals['diagnosed'], count)}"
-    )
+    print(f"  pass {rate(totals['pass'], count)}; diagnosed {rate(totals['diagnosed'], count)}")
 
 
 def with_a_fault(draws, density, problem, rng):
@@ -142,9 +139,7 @@ def faults(runs=12):
                         flush=True,
                     )
     for how, counts in totals.items():
-        print(
-            f"One parameter at fault, {how}: it comes first in {rate(counts['named'], counts['runs'])}"
-        )
+        print(f"One fault, {how}: named first in {rate(counts['named'], counts['runs'])}")
         print(f"  with the right problem in {rate(counts['told'], counts['runs'])}")
         print(f"  and a size within 0.1 in {rate(counts['sized'], counts['runs'])}")
 
@@ -248,9 +243,7 @@ def causes(runs=10):
             )
             print(f"  {name}: {dict(told)}", flush=True)
             counts += told
-        print(
-            f"{cause}: {rate(counts[cause], counts.total() - counts['pass'])} of the runs that do not pass"
-        )
+        print(f"{cause}: {rate(counts[cause], counts.total() - counts['pass'])} of non-passes")
 
 
 if __name__ == "__main__":

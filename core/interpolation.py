@@ -20,7 +20,7 @@ _MOST_RISE = 1.5
 
 
 class Stencil(NamedTuple):
-    """For each of m positions, a row of `weights` on the values, and the `corners` (c, m) about it."""
+    """For each of m positions, a row of `weights`, and the `corners` (c, m) of its cell."""
 
     weights: sparse.csr_array
     corners: Array
@@ -47,7 +47,7 @@ class Stencil(NamedTuple):
         )
 
     def __call__(self, logs: Array) -> Array:
-        """From log densities, flat over the axes of the shape and with one more, to shape (m, n)."""
+        """From log densities (entries of the shape, n) to those at the positions, (m, n)."""
         found = self.weights @ logs
         return np.asarray(np.minimum(found, logs[self.corners].max(axis=0) + _MOST_RISE, out=found))
 

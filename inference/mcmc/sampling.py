@@ -177,7 +177,7 @@ def _column(
 
 @compiler_on()
 def sample_model(model: UserModel, draws: int, seed: int | None, **options: object) -> DrawsLike:
-    """A user's own model, sampled quietly with the steps that PyMC chooses, unless `options` say."""
+    """A user's own model, sampled quietly by default with the steps that PyMC chooses."""
     import pymc as pm
     from pymc.sampling.mcmc import assign_step_methods
 

@@ -1,4 +1,4 @@
-"""The fits that `solve` gives: a model's posterior, with its data as they were when it was solved."""
+"""The fits that `solve` gives: a posterior, with the model's data as they were at the time."""
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn, Self
 
 import numpy as np
+import pandas as pd
 
 from conjugacy.core.arrays import Array, Floats, Point
 from conjugacy.core.display import Panel
@@ -168,7 +169,7 @@ class SolvedFit(ModelFit[Product]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IntegratedFit(ModelFit[IntegratedDistribution]):
-    """Of a model that is conjugate given a few outer parameters. Some Deterministics are left out."""
+    """Of a model that is conjugate given a few outer parameters."""
 
     _left_out: tuple[str, ...]
 
@@ -204,6 +205,12 @@ class IntegratedFit(ModelFit[IntegratedDistribution]):
         if model.improper():
             raise UndefinedError(words.NO_MLE)
         return self.distribution.optimum_of(model, words.NO_MLE)
+
+    def _table(self) -> pd.DataFrame:
+        # The population's few parameters come first, lest a long variable push them out of sight.
+        layout = self.distribution.layout
+        sizes = [layout.indices[name].size for name in layout.owners]
+        return super()._table().iloc[np.argsort(sizes, kind="stable")].reset_index(drop=True)
 
     def as_panel(self) -> Panel:
         panel = super().as_panel()

@@ -80,7 +80,7 @@ def _repaired(
             np.maximum(density.log_density(moved(*each)) - before, -_WORST_LOSS) for each in flat
         )
         gains = [rise.mean() + each[1:].sum() for rise, each in zip(rises, flat, strict=True)]
-        return ess * np.reshape(gains, changes.shape[1:])
+        return np.asarray(ess * np.reshape(gains, changes.shape[1:]))
 
     # The shift comes first. From far out in a heavy tail, a stretch would also reach the mass.
     best, gain = np.zeros(0), 0.0
@@ -93,18 +93,19 @@ def _repaired(
     return Repair(coordinate, -float(best[0]) * ratio, ratio, gain, median), mended
 
 
-def spreads_over_the_models(density: ModelDensity, positions: Array) -> Array | None:
-    """Each coordinate's sd over the one that the model's curvature implies, if it implies any.
+def spreads_over_the_models(density: ModelDensity, positions: Array) -> Array:
+    """Each coordinate's sd over the one that the model's curvature implies, or else NaN.
 
     The gradient is regressed on the draws. By Stein's identity that gives their own precision if
     they are right, and about the posterior's if they are not.
     """
+    unknown = np.full(density.size, np.nan)
     if len(positions) < 8 * density.size:
-        return None
+        return unknown
     standard = (positions - positions.mean(axis=0)) / sd(positions)
     gradients = density.gradient(positions) * sd(positions)
     if not (np.isfinite(standard).all() and np.isfinite(gradients).all()):
-        return None
+        return unknown
     slopes = np.linalg.lstsq(standard, gradients.mean(axis=0) - gradients)[0]
     values, vectors = np.linalg.eigh((slopes + slopes.T) / 2)
-    return np.asarray((vectors**2 @ (1 / values)) ** -0.5) if values[0] > 0 else None
+    return np.asarray((vectors**2 @ (1 / values)) ** -0.5) if values[0] > 0 else unknown

@@ -1,6 +1,7 @@
-"""The usual causes of wrong draws, each known by its own signs. Only draws that fall short are asked.
+"""The usual causes of wrong draws, each known by its own signs.
 
-A cause is a likely story and no test: it never changes a verdict.
+A cause is a likely story and no test. It is sought only if draws do not pass, and never changes
+a verdict.
 """
 
 from collections.abc import Iterator, Mapping
@@ -70,7 +71,7 @@ class Signs:
     @cached_property
     def _entries(self) -> dict[str, Array]:
         """The draws (chain, draw) of each entry that moves, by name, from every variable."""
-        found = {}
+        found: dict[str, Array] = {}
         for name, values in self.draws.values.items():
             flat = values.reshape(*self.draws.size, -1).astype(float)
             moving = np.flatnonzero(np.ptp(flat, axis=(0, 1)) > 0)
@@ -200,7 +201,7 @@ class Signs:
         )
 
     def _lost_jacobian(self) -> Iterator[Diagnosis]:
-        """Weighting the draws by a transform's Jacobian, with nothing to tune, mends their scores."""
+        """Weighting the draws by a transform's Jacobian, with nothing tuned, mends their scores."""
         z, named = self.panel.z, [finding.parameter for finding in self.findings[:4]]
         stride = -(-self.draws.size[1] // z.shape[2])
         logs = {
@@ -266,7 +267,7 @@ def _mends(scores: Array, weights: Array, ess: float) -> bool:
 
 
 def is_normal_fit(coordinates: Array) -> bool:
-    """Whether series (S, chain, draw) are independent and normal, as a variational fit's draws are."""
+    """Whether series (S, chain, draw) are independent and normal, as a variational fit's are."""
     flat, count = coordinates.reshape(len(coordinates), -1), coordinates[0].size
     if not (np.isfinite(flat).all() and np.ptp(flat, axis=1).all()):
         return False

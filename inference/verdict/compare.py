@@ -55,8 +55,9 @@ def compare(
     """Test whether draws come from the joint posterior of a fit or of your PyMC or Bambi model.
 
     Each draw is mapped to scores that must be standard normal: through the exact posterior if
-    `solve` finds one, if need be by a quick quadrature, and otherwise through the model's density along lines. Correct draws fail with
-    probability at most `false_alarm`. `fit` may also be a dict of SciPy distributions.
+    `solve` finds one, if need be by a quick quadrature, and otherwise through the model's density
+    along lines. Correct draws fail with probability at most `false_alarm`. `fit` may also be a dict
+    of SciPy distributions.
 
     `draws` is a DataTree, a Dataset, a frame, a dict of arrays of shape (chain, draw, ...), the
     path of a netCDF file, or a list of CmdStan's CSV files. Labelled coordinates are matched by

@@ -35,9 +35,9 @@ class Comparison(Displayed):
     `findings` say what is wrong, and `reasons` why the chains cannot pass. A pass could have
     detected, 19 times in 20, a shift of `detectable_shift` sds in any one parameter, or a relative
     error of `detectable_scale` in its sd. `ess` and `r_hat` are the worst over all parameters.
-    `diagnoses` are any usual causes, each with its `remedy`. `method` says how the draws were judged
-    and `limits` what that cannot see, with the `details` that are not printed. With no exact
-    posterior, `fit` is None.
+    `diagnoses` are any usual causes, each with its `remedy`. `method` says how the draws were
+    judged and `limits` what that cannot see. `details` are the limits and reasons that are not
+    printed. With no exact posterior, `fit` is None.
     """
 
     verdict: Verdict
@@ -68,7 +68,7 @@ class Comparison(Displayed):
     @property
     def limits(self) -> tuple[str, ...]:
         """What the method, and this use of it, cannot see."""
-        return (*self._stated_limits, *self.details)
+        return (*self._stated_limits, *(line for line in self.details if line not in self.reasons))
 
     @property
     def _stated_limits(self) -> tuple[str, ...]:
@@ -135,11 +135,12 @@ class Comparison(Displayed):
         if self.verdict == "fail" and not any(each.is_sure for each in self.diagnoses):
             remedies += dict.fromkeys(finding.advice for finding in shown)
         causes += ["What to try: " + " ".join(remedies)] * bool(remedies)
+        reasons = [reason for reason in self.reasons if reason not in self.details]
         if self.verdict == "fail":
-            lines = [*found, *causes, *self.reasons]
+            lines = [*found, *causes, *reasons]
         else:
-            # Chains that are not fit to be judged show all manner of faults, which a cause explains.
-            lines = [*causes, *self.reasons, *([] if causes else found)]
+            # Chains that cannot be judged show all manner of faults, which a cause explains.
+            lines = [*causes, *reasons, *([] if causes else found)]
         if self.verdict == "pass" and self.tested:
             lines.append(self._power())
         if self.unchecked:

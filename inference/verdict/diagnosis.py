@@ -29,7 +29,7 @@ _NARROW = 0.9
 
 
 class Inquiry:
-    """Into a result, from its panel and rejections. `placed` draws are those of conditional scores."""
+    """Into a result, from its panel and rejections. Conditional scores come with `placed` draws."""
 
     def __init__(
         self,
@@ -59,7 +59,11 @@ class Inquiry:
                 self._supports,
                 self._narrow,
             )
-            return replace(result, findings=findings, diagnoses=signs.diagnoses())
+            diagnoses = signs.diagnoses()
+        # Each symptom has advice of its own, such as longer chains, which would not cure the cause.
+        explained = health.symptoms if any(each.is_sure for each in diagnoses) else []
+        details = (*result.details, *explained)
+        return replace(result, findings=findings, diagnoses=diagnoses, details=details)
 
     def _findings(self) -> tuple[Finding, ...]:
         findings = self._result.findings
@@ -149,7 +153,7 @@ class Inquiry:
 
     @cached_property
     def _narrow(self) -> dict[str, float]:
-        """If the draws look like a normal fit's: each parameter that is too narrow, and its ratio."""
+        """Each parameter that is too narrow and its ratio, if the draws are a normal fit's."""
         result, placed = self._result, self._given
         if (
             not result.findings
@@ -162,10 +166,11 @@ class Inquiry:
             ratios = np.where(
                 [bool(c.given) for c in columns], np.inf, self._panel.z.std(axis=(1, 2))
             )
-        elif (ratios := spreads_over_the_models(placed.density, placed.positions)) is None:
-            return {}
         else:
-            columns = placed.columns
+            columns, ratios = (
+                placed.columns,
+                spreads_over_the_models(placed.density, placed.positions),
+            )
         least = min(_NARROW, 1 - 3.5 / np.sqrt(2 * np.prod(result.draws.size)))
         return {
             columns[j].name(result.space): float(ratios[j]) for j in np.flatnonzero(ratios < least)

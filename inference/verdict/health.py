@@ -28,7 +28,8 @@ class Health:
     """`faults` void the tests. `doubts` still allow a failure, but no pass.
 
     `caveats` only lower the power. `stays` has the longest run of one value, of each chain that is
-    stuck. Draws are misread if their order is not that in which they were made.
+    stuck. Draws are misread if their order is not that in which they were made. `symptoms` are
+    the faults and doubts that come of poor mixing.
     """
 
     faults: list[str]
@@ -38,6 +39,7 @@ class Health:
     caveats: list[str]
     stays: dict[int, int]
     is_misread: bool
+    symptoms: list[str]
 
 
 def too_short(draws: Draws) -> str | None:
@@ -57,8 +59,11 @@ def examine(
     stays, is_misread = health.of_movement(draws)
     ess, r_hat = health.of_mixing(), health.of_agreement()
     health.of_divergences(draws.divergences)
+    symptoms = [*health.faults, *health.doubts]
     health.of_rounding(precisions)
-    return Health(health.faults, health.doubts, ess, r_hat, health.caveats, stays, is_misread)
+    return Health(
+        health.faults, health.doubts, ess, r_hat, health.caveats, stays, is_misread, symptoms
+    )
 
 
 class _Examination:

@@ -99,6 +99,8 @@ def _sampled_mode(
 
     small = sum(np.size(value) for value in mode.values()) <= _MOST_SEARCHED
     try:
+        if objective(mode) == -np.inf:  # on a bound, which no draw could reach
+            return {}
         if small and np.isfinite(objective(mode)) and supports(flat, mode, posterior):
             return polish(objective, flat, posterior)
         return _highest_draw(objective, flat, math.prod(draws.size))

@@ -2,7 +2,7 @@
 
 Along the score that moves it most, the function is taken as linear between close points, so the
 mass on either side of a value is exact for each line. The trapezoid rule then sums smooth shares
-over the other scores. This is preintegration: see Griewank, Kuo, Leövey and Sloan (2018).
+over the other scores. This is preintegration: see Griewank and others (2018).
 """
 
 from collections.abc import Callable, Sequence

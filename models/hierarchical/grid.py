@@ -20,7 +20,7 @@ from conjugacy.models.distributions.tabulated import Axis, QuadratureError
 type LogDensity = Callable[[Array], Array]
 """From points (d, ...) to their log densities (...). NaN is a density that cannot be computed."""
 type Chart = Callable[[Sequence[Array]], Axis]
-"""From values of the first k coordinates to the axis of the next, which moves smoothly with them."""
+"""From values of the first k coordinates to the axis of the next, which is smooth in them."""
 
 # The error that is allowed where the nodes run out first.
 _PASSABLE = 8e-5

@@ -1,8 +1,8 @@
 """The posterior of one to three outer parameters, as p(φ₁) p(φ₂ | φ₁) p(φ₃ | φ₁, φ₂).
 
 Interpolating a grid's log densities gives each factor's table at any values of the earlier
-parameters. Their quantiles map independent normal scores to φ, as in Rosenblatt (1952). That one map
-gives exact draws, the scores of draws and the Gauss rules, none of which sit on the grid.
+parameters. Their quantiles map independent normal scores to φ, as in Rosenblatt (1952). That one
+map gives exact draws, the scores of draws and the Gauss rules, none of which sit on the grid.
 """
 
 from collections.abc import Callable, Sequence
@@ -102,7 +102,7 @@ class Hyperposterior:
     def _given(
         self, earlier: list[Array], ask: Callable[[Table, Array, Array], Array], values: Array
     ) -> Array:
-        """ask(table, values, columns) of the next parameter. Shared earlier values share a table."""
+        """ask(table, values, columns) of the next parameter, with a column for each `earlier`."""
         if not earlier:
             return ask(self._first, values, ONLY)
         spread = np.array(np.broadcast_arrays(*earlier))

@@ -50,7 +50,7 @@ class ShearedChart:
 
 
 def surveyed(log_density: LogDensity, is_log: Array, most_nodes: float) -> Grid:
-    """`is_log` (d,) marks the coordinates that are logarithms or logits, in which 1 is a long way."""
+    """`is_log` (d,) marks the logarithms and logits, in which 1 is a long way."""
     limits = np.where(is_log, _LOG_LIMIT, _REAL_LIMIT)
     with np.errstate(all="ignore"):
         search = PeakSearch(log_density, limits, np.where(is_log, _WIDEST_LOG, 1e-3 * _REAL_LIMIT))

@@ -445,7 +445,7 @@ def test_an_sd_too_small_for_centred_effects_is_refused_and_not_cut_short():
 
 
 def test_plain_solve_suggests_it_only_where_it_would_help():
-    with pytest.raises(cj.NoClosedFormError, match=r"integrate=True\) .* over 'tau'"):
+    with pytest.raises(cj.NoClosedFormError, match=r"integrate=True\) .*over 'tau'"):
         cj.solve(schools())
     with pytest.raises(cj.NoClosedFormError) as refusal:
         solved(four_scales, integrate=False)

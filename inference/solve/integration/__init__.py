@@ -2,5 +2,5 @@
 
 Its log density is expanded once, as Σ weight × coefficient(φ) × statistic(θ). The rows of the data
 go into the weights, so the posterior of θ at each φ then costs no more than the model has entries.
-Lai, Burroni, Guan and Sheldon (2023) sum out conjugate variables in a like way, for a sampler.
+Lai and others (2023) sum out conjugate variables in a like way, for a sampler.
 """

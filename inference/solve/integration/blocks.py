@@ -264,7 +264,7 @@ class ShareBlock(ExponentialBlock):
 
     def _as_rows(self, natural: Array) -> Array:
         """Shape (batch, B, K)."""
-        return natural[0].T.reshape(natural.shape[-1], -1, self.shape[-1])
+        return np.reshape(natural[0].T, (natural.shape[-1], -1, self.shape[-1]))
 
     def given(self, coefficients: Array) -> "GivenShares":
         prior, counts = map(self._as_rows, self._natural(coefficients))
@@ -307,7 +307,7 @@ class GivenShares(Given):
 
     def flat(self, rows: Array) -> Array:
         """Values in the shape of `alpha`, as (entries, batch)."""
-        return (rows[..., 0] if self.of_rates else rows.reshape(len(rows), -1)).T
+        return np.transpose(rows[..., 0] if self.of_rates else rows.reshape(len(rows), -1))
 
     def _rows(self, values: Array) -> Array:
         return (
@@ -337,7 +337,7 @@ class GivenShares(Given):
         sticks = BetaMarginal(self.alpha[..., :-1].ravel(), sum_after(self.alpha)[..., :-1].ravel())
         scores = beta_scores(sticks, (shares[..., :-1] / left).reshape(1, -1), rng)
         scores = np.where(left.ravel() > 1e-290, scores, rng.standard_normal(scores.shape))
-        return scores.reshape(len(shares), -1).T
+        return np.asarray(scores.reshape(len(shares), -1).T)
 
     def mode(self) -> Array:
         excess = np.where(self.alpha > 1, self.alpha - 1, np.nan)

@@ -1,4 +1,4 @@
-"""The rows of the data, read once: a tall sparse matrix M is replaced by a short R with RᵀR = MᵀM."""
+"""The rows of the data, read once: a tall sparse matrix M gives way to a short R with RᵀR = MᵀM."""
 
 from collections import defaultdict
 from typing import NamedTuple

@@ -8,6 +8,7 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+from scipy import sparse
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.threads import blocks, in_threads
@@ -138,7 +139,7 @@ class ConditionalModel:
         return np.concatenate([np.zeros(0), *parts]).reshape(outer.shape[1:])
 
     def improper(self) -> list[str]:
-        """The inner variables that have no finite mass, at any of some ordinary outer parameters."""
+        """The inner variables that have no finite mass, at any of a few ordinary φ."""
         coefficients = self._at(self.outer.trials())
         coefficients = coefficients[:, np.isfinite(coefficients).all(axis=0)]
         if not coefficients.size:
@@ -174,7 +175,7 @@ def _constants(total: Expansion) -> Expansion:
     return total.only(total.monomials["statistic"] == Statistic.NONE)
 
 
-def _multipliers(total: Expansion) -> Array:
+def _multipliers(total: Expansion) -> sparse.csr_array:
     """Of the terms of a lone entry that hold no inner variable, for `times`."""
     constants = _constants(total)
     weights, each = constants.weights.data, constants.monomials[constants.weights.indices]

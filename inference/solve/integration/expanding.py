@@ -1,6 +1,6 @@
 """A vetted graph, followed node by node from the inner variables to the expansion of its output.
 
-Whatever depends on the outer parameters alone may be any function of them, and becomes a coefficient.
+Whatever depends on the outer ones alone may be any function of them, and is a coefficient.
 """
 
 from __future__ import annotations
@@ -110,9 +110,9 @@ class Expanding:
             and operation(node) in _KEEP_FEW
             and self._is_short(node)
         ):
-            found = self._through(node)
-            if found and found[variable.index].is_single:
-                return found[variable.index]
+            found, position = self._through(node), int(variable.index)
+            if found and found[position].is_single:
+                return found[position]
         return self._as_coefficients(variable, np.size(value))
 
     def _is_short(self, node: Apply) -> bool:
@@ -181,7 +181,7 @@ class Expanding:
         return kernel(node)(*values)
 
     def _moved(self, node: Apply, positions: Sequence[int]) -> list[Expansion] | None:
-        """An operation that only copies entries shows where they go if it is run on their numbers."""
+        """An operation that only copies entries shows where they go when run on their numbers."""
         numbers, start = {}, 0
         for position in positions:
             numbers[position] = self._trace.numbered(node.inputs[position], start)
@@ -203,7 +203,8 @@ class Expanding:
     def _written(self, node: Apply) -> Expansion | None:
         """x[where] = y, or x[where] += y."""
         if node.op.set_instead_of_inc:
-            return (self._moved(node, [0, 1]) or [None])[0]
+            moved = self._moved(node, [0, 1])
+            return moved[0] if moved else None
         target, added = node.inputs[:2]
         counts, sums = (
             self._run(node, {0: 0 * self._trace.numbered(target), 1: values})

@@ -1,4 +1,4 @@
-"""From a model's density to its distribution, or to the reason why it has none that can be found."""
+"""From a model's density to its distribution, or to the reason why none can be found."""
 
 from __future__ import annotations
 

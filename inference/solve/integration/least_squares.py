@@ -44,7 +44,7 @@ def _matches(keys: Array, rows: Array) -> tuple[Array, Array]:
 
 
 class _Substitution:
-    """From each row of a matrix, take the multiples of rows of U that clear their pivots' columns."""
+    """From each row, take the multiples of rows of U that clear their pivots' columns."""
 
     def __init__(self, matrix: Pattern, pivots: Array, upper: Pattern) -> None:
         is_cleared = np.isin(matrix.columns, pivots)

@@ -38,5 +38,9 @@ def highest_point(model: ConditionalModel, starts: Array) -> dict[str, Array] | 
     is_flat = np.abs(falls[:-1]).reshape(2, -1).max(axis=0) < 1e-6
     if (is_flat & (np.abs(best - middle)[:, 0] < 2)).any():
         return None
+    for way in ways.T[np.abs(ways).sum(axis=0) == 1, :, None]:
+        # A search only creeps towards a bound. So far out, the value rounds to the bound itself.
+        if profile(best + 20 * way) > profile(best) - 1e-9:
+            best = best + 800 * way
     (values,) = model.each(best, lambda batch: model.whole(batch, lambda given: given.mode()))
-    return values
+    return values if all(np.isfinite(each).all() for each in values.values()) else None

@@ -37,7 +37,7 @@ class Summaries:
 
     @cached_property
     def moments(self) -> dict[str, tuple[Array, Array]]:
-        """The means and the variances, from the grid's own nodes, which reach far into the tails."""
+        """The means and the variances, from the grid's nodes, which reach far into the tails."""
         grid = self._outer.grid
         # Every other node vouches for the grid, so those are enough where nodes are many.
         grid = grid.halved() if grid.heights.ndim > 2 else grid

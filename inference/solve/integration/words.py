@@ -43,7 +43,10 @@ NO_MLE = (
     "The MLE does not exist: the data alone do not fix every variable. Use the mean or the median."
 )
 ON_ITS_OWN = "on its own"
-LEFT_OUT = "Left out, as long or constant: {names}. Use pm.compute_deterministics(fit.draw(), model=model)."
+LEFT_OUT = (
+    "Left out, as long or constant: {names}. To draw them, pass fit.draw() to "
+    "pm.compute_deterministics."
+)
 
 _OBSTACLES = {
     "terms": "the density is that of no Normal, Gamma, Beta or Dirichlet",
@@ -74,7 +77,7 @@ def too_many_outer(count: float) -> str:
 
 
 def suggestion(outer: Sequence[str]) -> str:
-    return f"solve(model, integrate=True) gives its exact posterior by quadrature over {listed(outer)}."
+    return f"Try solve(model, integrate=True) to integrate over {listed(outer)}."
 
 
 def description(outer: Sequence[str], inner: Sequence[str]) -> str:

@@ -131,7 +131,7 @@ def _with_strong_zeros(node: Apply, run: Kernel) -> Kernel:
 class Reading:
     """A model's graphs as they are now: later changes to its data leave them alone.
 
-    `refusal` is what rules out a closed form at once, though not a quadrature over `spared` entries.
+    `refusal` rules out a closed form at once, though not a quadrature over `spared` entries.
     """
 
     def __init__(self, model: pm.Model, spared: int) -> None:

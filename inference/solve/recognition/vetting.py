@@ -69,7 +69,8 @@ class Term:
 
     It depends on the variables `sources`, with `degree` in those that are real. It is a sum of an
     algebraic part if `bare`, which is not affine if `curved`, and of logarithms if `logged`.
-    It is `stepped` if it may be constant over a region. `inner` is (f, x) if it is f(x) for an f that a later step may undo.
+    It is `stepped` if it may be constant over a region.
+    `inner` is (f, x) if it is f(x) for an f that a later step may undo.
     """
 
     variable: Variable
