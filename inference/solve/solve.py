@@ -19,6 +19,7 @@ from conjugacy.inference.solve.integration.integrate import (
     confirm,
     derived_from,
     integrated,
+    landmarks_of,
     require_falling_tails,
 )
 from conjugacy.inference.solve.integration.outer import MOST_OUTER
@@ -159,11 +160,13 @@ class _Solver:
         model, density, flat = self.model, self._reading.density, flat_variables(self.model)
         with self._refusing():
             derived, left_out = derived_from(self._reading)
+            landmarks = landmarks_of(model, conditional.outer)
             try:
-                found = integrated(density, conditional, derived, seconds)
+                found = integrated(density, conditional, derived, seconds, landmarks)
             except NoClosedFormError as error:
                 if flat and not isinstance(error, ImproperError):
-                    error.remedy = words.PERHAPS_IMPROPER.format(names=listed(flat))
+                    reason = words.PERHAPS_IMPROPER.format(names=listed(flat), reason=error.reason)
+                    raise NoClosedFormError(error.variables, reason) from None
                 raise
             if flat or model.potentials:
                 require_falling_tails(found)

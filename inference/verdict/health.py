@@ -80,12 +80,12 @@ class _Examination:
     def of_movement(self, draws: Draws) -> tuple[dict[int, int], bool]:
         panel, stays = self._panel, _longest_stays(self._panel)
         misread = _copied_chains(panel.z) or _repeats(panel, draws) or _interleaved(panel.z)
-        stuck = {
-            chain: int(stay)
-            for chain, stay in enumerate(stays.max(axis=0))
-            if stay >= _LONGEST_STAY
-        }
-        if stuck:
+        # A Metropolis chain rests by chance for a few times its usual wait.
+        rates = np.array([np.count_nonzero(np.diff(z)) / z.size for z in panel.z])[:, None]
+        is_odd = (stays * rates > 0.8 * _LONGEST_STAY) | (stays > draws.size[1] / 10)
+        longest = np.where(is_odd & (stays >= _LONGEST_STAY), stays, 0).max(axis=0)
+        stuck = {chain: int(stay) for chain, stay in enumerate(longest) if stay}
+        if stays.max() >= _LONGEST_STAY:
             name = self._name(stays.max(axis=1).argmax())
             self.faults.append(words.STUCK.format(name=name, draws=stays.max()))
         elif misread:

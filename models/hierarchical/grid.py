@@ -149,12 +149,17 @@ class Grid:
 
     @cached_property
     def cliffs(self) -> Array:
-        """For each axis, the highest density, relative to the peak, that stands beside a hole."""
+        """For each axis, the relative density beside a hole or, if more, the mass behind it."""
         found = np.zeros(self.heights.ndim)
         for k in range(self.heights.ndim if np.isinf(self.heights).any() else 0):
-            along = np.moveaxis(self.heights, k, 0)
-            beside = np.maximum(along[1:], along[:-1])[np.isinf(along[1:]) != np.isinf(along[:-1])]
-            found[k] = np.exp(beside.max(initial=-np.inf) - self.heights.max())
+            along = np.moveaxis(self.heights, k, 0) - self.heights.max()
+            for rows in (along, along[::-1]):
+                at_brink = np.isfinite(rows[1:-1]) & np.isinf(rows[2:])
+                brink, before = rows[1:-1][at_brink], rows[:-2][at_brink]
+                # A tail that has not begun to fall may go on for any distance.
+                falls = np.maximum(np.where(np.isfinite(before), before - brink, 1), 1e-5)
+                hidden = self.weights.max() * (np.exp(brink) / falls).sum()
+                found[k] = max(found[k], np.exp(brink.max(initial=-np.inf)), hidden)
         return found
 
 

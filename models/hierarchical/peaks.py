@@ -53,12 +53,13 @@ class PeakSearch:
         heights = self._log_density(np.moveaxis(points, -1, 0))
         return np.where(np.isfinite(heights), heights, -np.inf)
 
-    def explore(self, units: Array) -> list[Peak]:
+    def explore(self, units: Array, scanned: int, landmarks: list[Array]) -> list[Peak]:
         """The highest point, then any other peaks. `units` (d,) are the scales at which to start.
 
         The first is sought from points at many scales about 0. Others are sought from points at
         many scales about that one, and from many more while new ones turn up. The search is given
-        up once there are over `MOST_PEAKS`.
+        up once there are over `MOST_PEAKS`. Narrow ones are sought at `scanned` points along
+        each axis, and at that axis' `landmarks`.
         """
         d = len(units)
         scattered = np.vstack([np.zeros(d), units * np.sinh(3.5 * _scatter(32 * d, d, 0))])
@@ -68,7 +69,12 @@ class PeakSearch:
             best = self.peaks[0]
             offsets = best.sds * np.sinh(6 * _scatter(count, d, seed))
             around = best.point + np.clip(offsets, -5 * self._widest, 5 * self._widest)
-            starts = [around, self._along_axes(best), -best.point[None], scattered[: count // 2]]
+            starts = [
+                around,
+                self._along_axes(best, scanned, landmarks),
+                -best.point[None],
+                scattered[: count // 2],
+            ]
             self.climb(np.clip(np.vstack(starts), -self._limits, self._limits))
             is_same = best.holds(self.peaks[0].point[None], np.array([self.peaks[0].height]))
             if (len(self.peaks) == known and is_same) or len(self.peaks) > MOST_PEAKS:
@@ -92,13 +98,20 @@ class PeakSearch:
         falls = (peak.height - self.heights(peak.point + sds[..., None] * ways)) / (sds**2 / 2)
         return bool((falls > 0.2).all() and (falls[1:3] < 5).all())
 
-    def _along_axes(self, peak: Peak) -> Array:
-        """The highest local maxima on the lines through a peak that run along an axis."""
-        offsets = np.sinh(np.linspace(-9, 9, 91))[:, None, None] * np.diag(peak.sds)
-        points = np.clip(peak.point + offsets, -self._limits, self._limits)
-        heights = self.heights(points)
-        tops = (heights[1:-1] > heights[:-2] + 0.01) & (heights[1:-1] > heights[2:] + 0.01)
-        return np.asarray(points[1:-1][tops][np.argsort(-heights[1:-1][tops])[: 3 * MOST_PEAKS]])
+    def _along_axes(self, peak: Peak, count: int, landmarks: list[Array]) -> Array:
+        """On the line through a peak along each axis: the highest tops, and the landmarks."""
+        sds = np.union1d(np.sinh(np.linspace(-9, 9, 61)), np.linspace(-6, 6, count))
+        sds = sds[np.append(True, np.diff(sds) > 1e-6)]
+        points = peak.point + sds[:, None, None] * np.diag(peak.sds)
+        heights = self.heights(points := np.clip(points, -self._limits, self._limits))
+        tops = (heights[1:-1] > heights[:-2] + 1e-3) & (heights[1:-1] > heights[2:] + 1e-3)
+        highest = points[1:-1][tops][np.argsort(-heights[1:-1][tops])[: 3 * MOST_PEAKS]]
+        axes = np.eye(len(landmarks), dtype=bool)
+        marked = (
+            np.where(axis, each[:, None], peak.point)
+            for axis, each in zip(axes, landmarks, strict=True)
+        )
+        return np.vstack([highest, *marked])
 
     def climb(self, starts: Array) -> None:
         """Newton's method from each start at once, with a choice of strides along each step."""

@@ -49,12 +49,23 @@ class ShearedChart:
         return np.asarray(point - self.slopes @ (point - self.axes.centre))
 
 
-def surveyed(log_density: LogDensity, is_log: Array, most_nodes: float) -> Grid:
-    """`is_log` (d,) marks the logarithms and logits, in which 1 is a long way."""
+def surveyed(
+    log_density: LogDensity,
+    is_log: Array,
+    most_nodes: float,
+    scanned: int = 2000,
+    landmarks: list[Array] | None = None,
+) -> Grid:
+    """`is_log` (d,) marks the logarithms and logits, in which 1 is a long way.
+
+    The last two arguments help to find narrow peaks, as in `PeakSearch.explore`.
+    """
     limits = np.where(is_log, _LOG_LIMIT, _REAL_LIMIT)
     with np.errstate(all="ignore"):
         search = PeakSearch(log_density, limits, np.where(is_log, _WIDEST_LOG, 1e-3 * _REAL_LIMIT))
-        peaks = search.explore(np.where(is_log, 1.0, 30.0))
+        peaks = search.explore(
+            np.where(is_log, 1.0, 30.0), scanned, landmarks or [np.zeros(0)] * len(is_log)
+        )
         if not peaks:
             raise CutOffError
         if len(peaks) > MOST_PEAKS:
@@ -115,6 +126,7 @@ def _covering(
         chart, has_grown = _widened(_trimmed(chart, rough, peaks), is_open, limits)
         if not has_grown:
             break
+    chart = _for_power_tails(chart)
     for _ in range(6):
         points = _points_for(chart, peaks, most)
         grid = Grid.of(log_density, chart, points)
@@ -126,6 +138,14 @@ def _covering(
         if not has_grown:
             break
     raise EndlessError(int(is_open.any(axis=0).argmax()))
+
+
+def _for_power_tails(chart: ShearedChart) -> ShearedChart:
+    """A density that reaches thousands of widths has a sharp core, which a narrower sinh suits."""
+    axes = chart.axes
+    widths = axes.width / np.where(np.maximum(-axes.start, axes.end) > 8, 4, 1)
+    low, high = axes.at(np.array([[0.0], [1.0]]))
+    return replace(chart, axes=Axis.between(low, high, axes.centre, widths))
 
 
 def _with_ends(chart: ShearedChart, start: Array, end: Array) -> ShearedChart:

@@ -322,9 +322,7 @@ def test_deterministics_of_every_kind():
     gaps = intervals["square"] - stats.chi2(1).interval(0.9)
     assert (abs(gaps) < 4 * intervals["square_mcse"]).all()
     assert means["square"] == pytest.approx(1, abs=4 * 0.0032 * 2**0.5)
-    assert "'square' has no closed form" in str(
-        fit
-    ) and "Left out, as long or constant: 'long'" in str(fit)
+    assert "'square' is beyond the quadrature" in str(fit) and "operation: 'long'" in str(fit)
     draws = fit.draw(10)
     assert_allclose(draws["share"], draws["a"] / (draws["a"] + draws["b"]))
 
@@ -498,3 +496,65 @@ def test_a_report_gives_the_exact_answer_and_judges_the_draws(eight, tolerance, 
     text = html.unescape(path.read_text("utf-8"))
     assert "could not be drawn" not in text and "PASS" in text and "Quadrature error" in text
     assert ("Which school has the highest theta?" if tolerance else "tau is about 2.7") in text
+
+
+@pytest.mark.parametrize("width", [3e-3, 1e-6])
+def test_a_narrow_part_of_a_prior_is_weighed(width):
+    def build():
+        m = pm.Mixture("m", [0.5, 0.5], [pm.Normal.dist(1, width), pm.Normal.dist(0, 3)])
+        pm.Normal("y", m, 1, observed=2.5)
+
+    each = stats.norm.pdf(2.5, [1, 0], np.hypot([width, 3], 1))
+    assert solved(build).log_evidence == pytest.approx(np.log(each.mean()), abs=1e-6)
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_narrow_part_of_a_beta_prior_is_not_taken_for_no_part(by_hand):
+    def build():
+        parts = [pm.Beta.dist(1e4, 5e4), pm.Beta.dist(1, 1)]
+        if by_hand:
+            p = pm.Uniform("p")
+            pm.Potential("prior", pt.log((pt.exp(pm.logp(parts[0], p)) + 1) / 2))
+        else:
+            p = pm.Mixture("p", [0.5, 0.5], parts)
+        pm.Binomial("y", 20, p, observed=6)
+
+    with pytest.raises(cj.NoClosedFormError):
+        solved(build, integrate=False)
+    each = stats.betabinom.pmf(6, 20, [1e4, 1], [5e4, 1])
+    assert solved(build).log_evidence == pytest.approx(np.log(each.mean()), abs=1e-5)
+
+
+def test_a_deterministic_that_jumps_is_not_summed_on_the_grid():
+    with schools() as model:
+        pm.Deterministic("small", model["tau"] < 1)
+        pm.Deterministic("pole", 1 / (model["tau"] - 3))
+    mean = cj.solve(model, integrate=True).posterior.mean()
+    assert mean.values["small"] == pytest.approx(0.1999, abs=4 * 0.4 * 0.0032)
+    assert np.isnan(mean.values["pole"]) and "exact draws" in mean.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "prior", [lambda: pt.exp(pm.Flat("tau")), lambda: pm.Gamma("tau", 1e-4, 1e-4)]
+)
+def test_a_plateau_that_runs_on_past_what_floats_can_hold_is_refused(prior):
+    chicks = data("datasets", "chickwts")
+
+    def build():
+        means = pm.Normal("u", pm.Normal("mu", 250, 100), prior(), shape=6)
+        pm.Normal("y", means[pd.factorize(chicks["feed"])[0]], 72, observed=chicks["weight"])
+
+    with pytest.raises(cj.NoClosedFormError):
+        solved(build)
+
+
+def test_an_exposure_may_be_an_offset_on_the_log_scale():
+    def fit(rate_of):
+        def build():
+            theta = pm.Gamma("theta", pm.Exponential("a", 1), 1, shape=10)
+            pm.Poisson("y", rate_of(theta[GROUP]), observed=OTHER)
+
+        return solved(build)
+
+    offset, product = fit(lambda x: pt.exp(pt.log(x) + X)), fit(lambda x: x * np.exp(X))
+    assert offset.log_evidence == pytest.approx(product.log_evidence, abs=1e-9)

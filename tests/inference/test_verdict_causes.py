@@ -253,3 +253,12 @@ def test_options_reach_the_users_own_sampler(exact):
         cj.verify(exact, sampler=sampler, tune=5)
     with pytest.raises(ValueError, match="max_draws"):
         cj.verify(exact, draws=5)
+
+
+def test_a_chain_that_rests_as_metropolis_does_is_not_called_stuck():
+    rng = np.random.default_rng(0)
+    moves = (rng.random((4, 5000)) < 0.08).cumsum(axis=1)
+    result = cj.compare(
+        {"x": np.take_along_axis(rng.normal(size=(4, 5000)), moves, 1)}, {"x": stats.norm()}
+    )
+    assert result.verdict == "inconclusive" and not result.diagnoses

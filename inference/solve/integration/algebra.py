@@ -73,6 +73,19 @@ class Algebra:
             + Expansion.of_terms(each["power"], monomials(ONE, Statistic.LOG, each["index"]))
         )
 
+    def exp(self, argument: Expansion) -> Expansion | None:
+        """Of a constant plus a multiple of log θ."""
+        is_constant = argument.monomials == monomials()
+        logs, constants = argument.only(~is_constant), argument.only(is_constant).terms()[0]
+        if not logs.is_single:
+            return None
+        powers, each = logs.terms()
+        if not ((each["statistic"] == Statistic.LOG) & (each["coefficient"] == ONE)).all():
+            return None
+        return Expansion.of_terms(
+            np.exp(constants), monomials(ONE, Statistic.POWER, each["index"], powers)
+        )
+
     def _log_complement(self, argument: Expansion) -> Expansion | None:
         is_constant = argument.monomials == monomials()
         rest, constants = -argument.only(~is_constant), argument.only(is_constant).terms()[0]

@@ -149,6 +149,7 @@ class Expanding:
             "TrueDiv": self._quotient,
             "Pow": self._power,
             "Log": lambda node: self.algebra.log(self._operand(node, 0)),
+            "Exp": lambda node: self.algebra.exp(self._operand(node, 0)),
             "Log1p": lambda node: self.algebra.log(_plus_one(self._operand(node, 0))),
             "Switch": self._chosen,
             "Sum": self._sum,

@@ -111,7 +111,7 @@ class IntegratedDistribution(LaidOutDistribution):
 
     @cached_property
     def _drawn_moments(self) -> dict[str, tuple[Array, Array]]:
-        names = [name for name in self.quantities.drawn if name in self.variables]
+        names = [name for name in self.variables if name not in self.summaries.moments]
         if not names:
             return {}
         rng, layout = (

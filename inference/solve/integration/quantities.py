@@ -51,7 +51,7 @@ class _Mixed:
 
 class Quantities:
     """Three kinds: `of_outer` are functions of φ, `mixed` ones have a closed form given φ, and
-    the rest can only be `drawn`.
+    the rest can only be drawn.
     """
 
     def __init__(
@@ -74,9 +74,14 @@ class Quantities:
             with suppress(ObstacleError):
                 self._mixed[name] = self._closed_form(graphs[name])
         self.mixed = list(self._mixed)
-        self.drawn = [name for name in graphs if name not in (*self.of_outer, *self.mixed)]
         self.numbers = sum(each.numbers for each in self._mixed.values())
         self._functions: dict[tuple[str, ...], tuple[list[str], Batched]] = {}
+
+    def may_jump(self, name: str, is_rough: bool) -> bool:
+        """As a function of φ. The grid was refined for the model's own variables alone."""
+        if name not in self.unknowns:
+            return False
+        return is_rough or (self.unknowns[name].stepped and name in self.of_outer)
 
     def components(self, batch: Batch) -> dict[str, Components]:
         """Of each of the `mixed` quantities."""

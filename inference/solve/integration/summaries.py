@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from conjugacy.models.hierarchical.mixture import ORDERS, Levels, QuadratureMixt
 _FAR_DEPTH, _FAR_SHARE = 24.0, 2e-3
 _CDF_TOLERANCE, _MOST_NODES, _MOST_TABLES = 2e-5, 60_000, 3000
 _MOST_TABULATED = 6
+# How far a coarser rule may move a smooth moment, in sds. With three parameters it is very coarse.
+_ROUGH = (2e-3, 0.2)
 
 
 class Summaries:
@@ -37,39 +39,57 @@ class Summaries:
 
     @cached_property
     def moments(self) -> dict[str, tuple[Array, Array]]:
-        """The means and the variances, from the grid's nodes, which reach far into the tails."""
+        """The means and the variances, but for a Deterministic that the grid cannot follow.
+
+        They come from the grid's own nodes, which reach far into the tails.
+        """
+        nodes, weights = self._rules()
+        (origins,) = self._model.each(nodes[:, [weights[0].argmax()]], self._given)
+        origin = self._stacked(origins)[0]
+
+        def sums(batch: Batch) -> Array:
+            """Of the offsets from the peak's means, their sizes and their squares, by each rule."""
+            means, variances = self._stacked(self._given(batch))
+            offsets = means - origin
+            sizes = np.abs(offsets) + np.sqrt(np.where(np.isfinite(variances), variances, 0))
+            return np.asarray(
+                np.array([offsets, sizes, offsets**2 + variances]) @ weights[:, batch.rows].T
+            )
+
+        with np.errstate(all="ignore"):
+            whole, far, coarse = np.moveaxis(
+                reduce(np.add, self._model.each(nodes, sums, self._numbers(origins))), -1, 0
+            )
+            _, has_mean, has_variance = far <= _FAR_SHARE * whole
+            mean = np.where(has_mean, origin[:, 0] + whole[0], np.nan)
+            variance = np.where(
+                has_variance & has_mean, np.maximum(whole[2] - whole[0] ** 2, 0), np.nan
+            )
+            moved = np.maximum(
+                abs(coarse - whole)[0] / np.sqrt(variance), abs(coarse - whole)[2] / variance
+            )
+            is_rough = (moved > _ROUGH[self._outer.dimensions > 2]) & (variance > 1e-24 * mean**2)
+        ends = np.cumsum([len(means) for means, _ in origins.values()])[:-1]
+        parts = zip(origins, *(np.split(x, ends) for x in (mean, variance, is_rough)), strict=True)
+        return {
+            name: (m, v)
+            for name, m, v, rough in parts
+            if not self._quantities.may_jump(name, rough.any())
+        }
+
+    def _rules(self) -> tuple[Array, Array]:
+        """Nodes, and three rows of weights: the whole rule, its far part, and a coarser rule."""
         grid = self._outer.grid
         # Every other node vouches for the grid, so those are enough where nodes are many.
         grid = grid.halved() if grid.heights.ndim > 2 else grid
         depths = grid.heights.max() - grid.heights
-        kept = depths < DEPTH + 6
-        weights = grid.weights[kept] * np.array(
-            [np.ones(kept.sum()), ((depths > _FAR_DEPTH) | grid.brink)[kept]]
-        )
-        peak = grid.nodes[:, depths == 0][:, :1]
-        (origins,) = self._model.each(peak, self._given)
-
-        def sums(batch: Batch) -> Array:
-            """Of the offsets from the peak's means, their sizes and squares; and the far parts."""
-            means, variances = self._stacked(self._given(batch))
-            offsets = means - self._stacked(origins)[0]
-            squares = offsets**2 + variances
-            sizes = np.abs(offsets) + np.sqrt(np.where(np.isfinite(variances), variances, 0))
-            return np.asarray(np.array([offsets, sizes, squares]) @ weights[:, batch.rows].T)
-
-        with np.errstate(all="ignore"):
-            total = np.asarray(
-                sum(self._model.each(grid.nodes[:, kept], sums, self._numbers(origins)))
-            )
-            offset, (_, has_mean, has_variance) = (
-                total[0, :, 0],
-                total[..., 1] <= _FAR_SHARE * total[..., 0],
-            )
-            mean = np.where(has_mean, self._stacked(origins)[0][:, 0] + offset, np.nan)
-            variance = np.where(has_variance & has_mean, total[2, :, 0] - offset**2, np.nan)
-        ends = np.cumsum([len(means) for means, _ in origins.values()])[:-1]
-        parts = zip(np.split(mean, ends), np.split(np.maximum(variance, 0), ends), strict=True)
-        return dict(zip(origins, parts, strict=True))
+        coarse = grid.weights * (np.indices(depths.shape) % 2 == 0).all(axis=0)
+        weights = [
+            grid.weights,
+            grid.weights * ((depths > _FAR_DEPTH) | grid.brink),
+            coarse / coarse.sum(),
+        ]
+        return grid.nodes[:, depths < DEPTH + 6], np.array(weights)[:, depths < DEPTH + 6]
 
     def _numbers(self, moments: dict[str, tuple[Array, Array]]) -> int:
         return self._quantities.numbers + 3 * len(self._stacked(moments)[0])

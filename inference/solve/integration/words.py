@@ -14,15 +14,19 @@ MANY_PEAKS = (
     "picks one out"
 )
 CUT_OFF = (
-    "the density is 0 or cannot be computed in places where it has mass. Check the data, state any "
-    "bound in the prior, and write effects as non-centred if their sd may be under 1e-13 of them"
+    "the density is 0 or cannot be computed in places where it has mass. Check the data, and state "
+    "any bound as a fixed one in the prior"
+)
+NON_CENTRED = (
+    ". If a group sd may be under 1e-13 of the other scales, write its effects non-centred"
 )
 UNSETTLED = (
-    "the quadrature did not settle, as happens along a thin curved ridge or at a jump. Centre the "
-    "predictors, or give stronger priors"
+    "the quadrature did not settle, as happens where the density jumps or follows a thin curved "
+    "ridge. Smooth any switch on a parameter, or give stronger priors"
 )
 PERHAPS_IMPROPER = (
-    "The prior of {names} is flat, so the posterior may well be improper: try a proper prior first."
+    "the posterior may well be improper, so try a proper prior for {names} first. As it stands, "
+    "{reason}"
 )
 TOO_COSTLY = "the model is too large to be integrated over those in reasonable time"
 UNCONFIRMED = "the model's own density differs from the one that was read from its graph"
@@ -32,8 +36,8 @@ NO_MOMENT = (
     "The median and intervals do exist."
 )
 DRAWN = (
-    "The {moment} of {names} has no closed form, and comes from {draws:,} exact draws. A mean is "
-    "then good to about 0.003 sd."
+    "The {moment} of {names} is beyond the quadrature, and comes from {draws:,} exact draws. A "
+    "mean is then good to about 0.003 sd."
 )
 NO_MODE = (
     "There is no unique MAP: the joint density is flat or unbounded, as it is when a group sd "
@@ -44,8 +48,8 @@ NO_MLE = (
 )
 ON_ITS_OWN = "on its own"
 LEFT_OUT = (
-    "Left out, as long or constant: {names}. To draw them, pass fit.draw() to "
-    "pm.compute_deterministics."
+    "Left out, as long, constant or made by an unusual operation: {names}. To draw them, pass "
+    "fit.draw() to pm.compute_deterministics."
 )
 
 _OBSTACLES = {

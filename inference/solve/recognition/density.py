@@ -43,6 +43,8 @@ class Unknown:
     support: Real
     labels: dict[str, pd.Index]
     graph: TensorVariable
+    stepped: bool = False
+    """Whether a Deterministic may jump."""
 
     def start(self, rng: np.random.Generator) -> Array:
         """A value with nothing special about it."""

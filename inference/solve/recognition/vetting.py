@@ -47,6 +47,7 @@ _EQUALITIES = {"EQ", "IsInf", "IsNan", "NEQ"}
 # Quick to run, and met in the checks of parameters.
 _HARMLESS = {"All", "Any", "Eigh", "Eigvalsh", "Max", "Min"}
 _ANALYTIC = {"Cos", "Erf", "GammaLn", "Pow", "Sin", "Tanh", *_EXPONENTIALS}
+_HIGH_POWER = 100
 _UNDOES = {"Log": "Exp", "Log1mexp": "Log1mexp"}
 _BRANCH = "the density is cut off, or changes its formula, within the support"
 
@@ -69,7 +70,8 @@ class Term:
 
     It depends on the variables `sources`, with `degree` in those that are real. It is a sum of an
     algebraic part if `bare`, which is not affine if `curved`, and of logarithms if `logged`.
-    It is `stepped` if it may be constant over a region.
+    It is `stepped` if it may be constant over a region. It is `steep` if it holds a high power, or
+    the logarithm of one, and `spiked` if such a power is added to something.
     `inner` is (f, x) if it is f(x) for an f that a later step may undo.
     """
 
@@ -82,6 +84,8 @@ class Term:
     curved: bool = False
     logged: bool = False
     stepped: bool = False
+    steep: bool = False
+    spiked: bool = False
     fault: Fault | None = None
     inner: tuple[str, Term] | None = None
 
@@ -246,7 +250,7 @@ class Vetting:
 
     def _form(self, node: Apply, kind: str, inputs: list[Term]) -> Term:
         """The form of a node's outputs, as a term with no graph or value yet."""
-        form = _form_of_sum(_varying(inputs))
+        form = _with_steepness(_form_of_sum(_varying(inputs)), kind, inputs)
         if kind in _ORDERS:
             return self._form_of_comparison(form, *inputs)
         if kind in MOVES | SUMS | {"Neg", "Sub"} and getattr(node.op, "mode", "add") == "add":
@@ -313,6 +317,23 @@ class Vetting:
         return any(isinstance(self._supports[name], supports) for name in term.sources)
 
 
+def _with_steepness(form: Term, kind: str, inputs: list[Term]) -> Term:
+    """A narrow part of a mixture is a high power in a sum, and could hide between any points."""
+    if (form.spiked and kind in _LOGS) or (form.steep and kind in ("Log1p", "Sigmoid", "Softplus")):
+        return form.faulted("its density is a mixture with a narrow part")
+    constants = [
+        np.max(np.abs(t.value), initial=0)
+        for t in inputs
+        if not t.sources and kind in ("Mul", "Pow")
+    ]
+    if (kind == "Pow" or form.logged) and max(constants, default=0) > _HIGH_POWER:
+        return replace(form, steep=True)
+    is_added = kind in ("Add", "Sub", "Sum", "Dot") and any(
+        t.steep and not t.logged for t in inputs
+    )
+    return replace(form, spiked=True) if is_added else form
+
+
 def _varying(terms: list[Term]) -> list[Term]:
     return [term for term in terms if term.sources]
 
@@ -334,6 +355,8 @@ def _form_of_sum(terms: list[Term]) -> Term:
         bare=any(term.bare for term in terms),
         curved=any(term.curved for term in terms),
         logged=any(term.logged for term in terms),
+        steep=any(term.steep for term in terms),
+        spiked=any(term.spiked for term in terms),
         stepped=any(term.stepped for term in terms),
         fault=max(faults, key=lambda fault: fault.surely_flips, default=None),
     )
