@@ -97,8 +97,20 @@ class Population[P](Hyperposterior):
 
     @cached_property
     def location(self) -> Table:
-        """The marginal table of u."""
-        return self.marginal(1)
+        """The marginal table of u, whose density is that of u given v, averaged over v."""
+        v, weights = self.grid.nodes[0, :, 0], special.log_softmax(self.grid.margins[0])
+        given_spread, columns = self._conditional([v]), np.arange(len(v))
+
+        def mixed(u: Array) -> Array:
+            each = given_spread.log_density(u, columns) + weights
+            return np.asarray(special.logsumexp(each, axis=1, keepdims=True))
+
+        ends = self.from_normal((_SCORES, _SCORES[[0, -1], None]))[1]
+        # The narrowest part needs the finest steps, and that is at one end of the spread.
+        sides = self.from_normal((np.array([[2.0], [-2]]), np.array([-1.0, 0, 1])))[1]
+        low, centre, high = sides[np.ptp(sides, axis=1).argmin()]
+        whole = Axis.between(ends.min(), ends.max(), centre, high - low)
+        return Table.of(mixed, whole.trimmed(mixed, 33), 33)
 
     @cached_property
     def _transport(self) -> "RectBivariateSpline":

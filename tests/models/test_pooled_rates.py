@@ -254,3 +254,9 @@ def test_the_verdict_sees_rates_that_ignore_their_population(rats):
     wrong = draws[["theta"]].copy(deep=True)
     wrong["theta"][..., 40] *= 1.15
     assert cj.compare(wrong, rats, names=["theta"]).findings[0].parameter == "theta[40]"
+
+
+def test_the_population_mean_has_quantiles_where_its_width_spans_many_orders():
+    fit = cj.PooledRates().fit(successes=[10**7, 10**7 + 2000], trials=10**10)
+    draws = fit.draw(5000)["population_mean"].to_numpy().ravel()
+    assert stats.kstest(draws, fit.posterior.marginals()["population_mean"].cdf).pvalue > 1e-4
