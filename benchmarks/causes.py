@@ -20,12 +20,13 @@ import conjugacy as cj
 from conjugacy.inference.graphs.model_density import ModelDensity
 from conjugacy.inference.verdict.targets import as_target
 
-CHANGES = {
-    "too high": (0.3, 1),
-    "too low": (-0.3, 1),
-    "too wide": (0, 1.25),
-    "too narrow": (0, 0.75),
-}
+# The problem, a shift in sds, and a ratio of sds.
+FAULTS = [
+    *(("too high", shift, 1) for shift in (0.3, 3)),
+    *(("too low", -shift, 1) for shift in (0.3, 1)),
+    *(("too wide", 0, ratio) for ratio in (1.25, 2)),
+    *(("too narrow", 0, ratio) for ratio in (0.75, 0.4)),
+]
 
 
 def rate(hits, runs):
@@ -85,7 +86,7 @@ def right(runs=56):
     print(f"  pass {rate(totals['pass'], count)}; diagnosed {rate(totals['diagnosed'], count)}")
 
 
-def with_a_fault(draws, density, problem, rng):
+def with_a_fault(draws, density, shift, ratio, rng):
     """One variable's entry, moved or stretched in the sampler's coordinates."""
     values = {
         name: draws[name].values.reshape(4000, *draws[name].shape[2:])
@@ -93,14 +94,14 @@ def with_a_fault(draws, density, problem, rng):
     }
     positions, name = density.positions(values), rng.choice(list(values))
     own = np.flatnonzero(density.owners == name)
-    entry, (shift, ratio) = rng.integers(len(own)), CHANGES[problem]
+    entry = rng.integers(len(own))
     x = positions[:, own[entry]]
     positions[:, own[entry]] = x.mean() + shift * x.std() + ratio * (x - x.mean())
     moved = {n: v.reshape(4, 1000, *v.shape[1:]) for n, v in density.values(positions).items()}
     return moved, density.space.entry_name(name, entry)
 
 
-def faults(runs=12):
+def faults():
     """The multilevel models get exact draws, and the others those of NUTS."""
     builds = (
         multilevel_models.MODELS
@@ -115,10 +116,9 @@ def faults(runs=12):
         model = build()
         target, density = as_target(model), ModelDensity(model)
         run = None if hasattr(target, "draw") else sampler(model, target_accept=0.95)
-        for seed in range(runs):
-            problem = list(CHANGES)[seed % 4]
+        for seed, (problem, shift, ratio) in enumerate(FAULTS):
             draws = run(seed).posterior if run else target.draw(seed=seed)
-            wrong, parameter = with_a_fault(draws, density, problem, rng)
+            wrong, parameter = with_a_fault(draws, density, shift, ratio, rng)
             judged = cache(lambda given, wrong=wrong: cj.compare(wrong, given))
             for counts, given in zip(
                 totals.values(), (density if run else target, density), strict=True
@@ -126,22 +126,21 @@ def faults(runs=12):
                 first = next(iter(judged(given).findings), None)
                 is_named = bool(first) and first.parameter == parameter
                 is_told = is_named and first.problem == problem
-                size = CHANGES[problem][0] or CHANGES[problem][1]
                 counts.update(
                     runs=1,
                     named=is_named,
                     told=is_told,
-                    sized=int(is_told and abs(first.size - size) < 0.1),
+                    sized=int(is_told and abs(first.size / (shift or ratio) - 1) < 0.25),
                 )
                 if not is_told:
                     print(
-                        f"  {name}: {parameter} {problem}, but {first and first.message}",
+                        f"  {name}: {parameter} {problem} ({shift or ratio}), but {first and first.message}",
                         flush=True,
                     )
     for how, counts in totals.items():
         print(f"One fault, {how}: named first in {rate(counts['named'], counts['runs'])}")
         print(f"  with the right problem in {rate(counts['told'], counts['runs'])}")
-        print(f"  and a size within 0.1 in {rate(counts['sized'], counts['runs'])}")
+        print(f"  and a size within a quarter in {rate(counts['sized'], counts['runs'])}")
 
 
 def mixture(extra=0):

@@ -121,9 +121,14 @@ class _Solver:
             return self._in_any_variables()
         except NoClosedFormError as error:
             refusal = error
-        if not (model := self._conditional(None)).outer.names:
+        if (model := self._conditional(None)).outer.names:
+            return self._integrated(model, seconds)
+        # Each variable has a closed form of some kind, such as a Weibull, but not of those above.
+        layout = self._reading.density.layout
+        shortest = min(layout.indices, key=lambda name: layout.indices[name].size)
+        if isinstance(refusal, ImproperError) or layout.indices[shortest].size > MOST_OUTER:
             raise refusal
-        return self._integrated(model, seconds)
+        return self.integrated([shortest], seconds)
 
     def integrated(self, names: list[str], seconds: float) -> IntegratedFit:
         return self._integrated(self._conditional(names), seconds)

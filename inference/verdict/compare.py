@@ -109,7 +109,8 @@ def _excused(result: Comparison, excuses: tuple[str, ...]) -> Comparison:
     """Without the findings, if the way in which the draws were stored could be their cause."""
     if not (excuses and result.findings):
         return result
-    return replace(result, verdict="inconclusive", findings=(), reasons=(*excuses, *result.reasons))
+    cleared = replace(result, verdict="inconclusive", findings=(), diagnoses=())
+    return replace(cleared, reasons=(*excuses, *result.reasons))
 
 
 def _as_restored(
@@ -117,14 +118,11 @@ def _as_restored(
 ) -> Comparison:
     if model is None:
         return _as_read(draws, as_drawn(target, draws, names), None, false_alarm, names)
-    essential = as_drawn(target)
-    whole = restored(draws, model, essential.space, names)
-    is_whole = names is not None or essential.space.variables.keys() <= variables_in(whole.draws)
-    target = (
-        essential
-        if is_whole and not isinstance(names, list | tuple | str)
-        else as_drawn(target, draws, names)
-    )
+    free = as_drawn(target).space
+    whole = restored(draws, model, free, names)
+    # A model's Deterministics are judged only where they must stand in for its free variables.
+    is_whole = names is not None or free.variables.keys() <= variables_in(whole.draws)
+    target = as_drawn(target, None if is_whole else draws, names)
     if isinstance(target, ExactFit) and _has_only_free_variables(whole.draws, target, model):
         target = ModelDensity(model)
     result = _as_read(whole.draws, target, model, false_alarm, names)

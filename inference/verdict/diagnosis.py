@@ -96,9 +96,8 @@ class Inquiry:
             return None
         # The closed form may hold the axes of `pymc.dims` in another order.
         density = ModelDensity(result.model)
-        if any(
-            density.space.shape(name) != result.space.shape(name) for name in result.draws.values
-        ):
+        ours, theirs = density.space.variables, result.space.variables
+        if any(ours[name].dims != theirs[name].dims for name in ours):
             return None
         placed = PlacedDraws(result.draws, density, self._precisions)
         return None if placed.on_a_bound() else placed

@@ -81,8 +81,8 @@ REMEDIES = {
         "initial values, or report only what does not depend on their order."
     ),
     "funnel": (
-        "Write the effects as non-centred: z = pm.Normal('z', shape=...), and then "
-        "mean + sd * z. A higher target_accept only gets a little further in."
+        "Write the effects as non-centred: mean + sd * z, for a standard normal z "
+        "of their shape. A higher target_accept only gets a little further in."
     ),
     "missing Jacobian": (
         "Where the sampler moves log x or logit x, add log x or log x(1 − x) to the log density, "

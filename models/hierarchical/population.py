@@ -4,6 +4,7 @@ Given v, the width of u may change by many orders of magnitude. So its axis foll
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +16,7 @@ from conjugacy.core.roots import newton_root
 from conjugacy.models.distributions.marginals import LARGEST_SCORE
 from conjugacy.models.distributions.tabulated import DEPTH, Axis, Table
 from conjugacy.models.hierarchical.conditional import Conditional, Outer
-from conjugacy.models.hierarchical.grid import Chart, Grid, even
+from conjugacy.models.hierarchical.grid import Grid, even
 from conjugacy.models.hierarchical.hyperposterior import ONLY, Hyperposterior, odds_of
 from conjugacy.models.hierarchical.mixture import Levels, Refined, refined
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from scipy.interpolate import RectBivariateSpline
 
 _SCORES = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, 65)
-_TOLERANCE, _MOST_NODES = 3e-6, 1e6
+_TOLERANCE, _MOST_NODES = 2e-7, 1e6
 _PILOTS = 33
 
 
@@ -58,7 +59,7 @@ class Population[P](Hyperposterior):
     ) -> None:
         self.conditional, self._log_prior = conditional, log_prior
         chart = self._chart(self._spread_axis(*spread_range))
-        grid = Grid.of(lambda outer: self._unnormalised(*outer), chart, (33, 33))
+        grid = Grid.of(self._at_nodes, chart, (33, 33))
         super().__init__(grid.refined(_TOLERANCE, _MOST_NODES))
         self.spread = self.marginal(0)
 
@@ -124,6 +125,9 @@ class Population[P](Hyperposterior):
         quantiles = self._given([v], Table.quantile, odds_of(_SCORES))
         return RectBivariateSpline(even(len(v)), _SCORES, quantiles, kx=5, ky=5)
 
+    def _at_nodes(self, outer: Array) -> Array:
+        return self._unnormalised(*outer)
+
     def _unnormalised(self, v: Array, u: Array) -> Array:
         outer = Outer(v, u)
         return np.asarray(self._log_prior(outer) + self.conditional.log_evidence(outer))
@@ -175,21 +179,27 @@ class Population[P](Hyperposterior):
         axis = Axis.between(peak - half_width, peak + half_width, peak, 6 * width / (1 + 2 * width))
         return axis.trimmed(given_spread) if half_width.max() > 1 else axis
 
-    def _chart(self, spreads: Axis) -> Chart:
-        """The centre and the width of u follow splines. Its ends, in widths, are the farthest."""
+    def _chart(self, spreads: Axis) -> "_Following":
         from scipy.interpolate import make_interp_spline
 
         pilots = self._location_axis(spreads.at(even(_PILOTS)))
-        centre, log_width = (
-            make_interp_spline(even(_PILOTS), values, 5)
-            for values in (pilots.centre, np.log(pilots.width))
+        along = make_interp_spline(
+            even(_PILOTS), np.transpose([pilots.centre, np.log(pilots.width)]), 5
         )
+        return _Following(spreads, along, pilots.start.min(), pilots.end.max())
 
-        def chart(earlier: Sequence[Array]) -> Axis:
-            if not len(earlier):
-                return spreads
-            shares = np.clip(spreads.share(earlier[0]), 0, 1)
-            width = np.exp(log_width(shares))
-            return Axis(centre(shares), width, pilots.start.min(), pilots.end.max())
 
-        return chart
+@dataclass(frozen=True)
+class _Following:
+    """A chart in which the centre and the log width of u are a spline `along` the axis of v."""
+
+    spreads: Axis
+    along: Callable[[Array], Array]
+    start: Array
+    end: Array
+
+    def __call__(self, earlier: Sequence[Array]) -> Axis:
+        if not len(earlier):
+            return self.spreads
+        found = self.along(np.clip(self.spreads.share(earlier[0]), 0, 1))
+        return Axis(found[..., 0], np.exp(found[..., 1]), self.start, self.end)

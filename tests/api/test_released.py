@@ -20,6 +20,7 @@ def lost(released, now):
 
 
 def takes_the_same_arguments(released, now):
+    """`**options` has no default, and yet need not be given."""
     old_order, new_order = ([p for p, positional, _ in ps if positional] for ps in (released, now))
     current = {parameter: default for parameter, _, default in now}
     return (
@@ -28,7 +29,7 @@ def takes_the_same_arguments(released, now):
             parameter in current and default in (current.pop(parameter), "required")
             for parameter, _, default in released
         )
-        and "required" not in current.values()
+        and "required" not in (default for name, default in current.items() if name != "options")
     )
 
 

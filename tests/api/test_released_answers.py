@@ -45,6 +45,9 @@ def differences(now, released, tolerance, place=""):
 def require_same(now, case):
     found = list(differences(now, RELEASED[case], CASES[case][1]))
     corrected = tuple(f"/effects/{name}:" for name in CORRECTED.get(case, ()))
+    if case in NOW_EXACT:
+        # The release gave an error's size along a line, and its echoes. See test_verdict_causes.py.
+        corrected = ("/wrong/findings/0/size:", "/wrong/findings/1: absent")
     found = [difference for difference in found if not difference.startswith(corrected)]
     assert not found, "\n".join(found)
 

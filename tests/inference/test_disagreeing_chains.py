@@ -91,6 +91,7 @@ def test_constant_and_sorted_draws_get_no_caution():
     cj.estimate({"sorted": np.sort(chains((1, 1000)))})
 
 
+@pytest.mark.usefixtures("without_quadrature")
 def test_a_report_chooses_nothing(workdir):
     with pm.Model(coords={"arm": ["a", "b"]}) as model:
         pm.Logistic("mu", 0, 0.6, dims="arm")

@@ -558,3 +558,8 @@ def test_an_exposure_may_be_an_offset_on_the_log_scale():
 
     offset, product = fit(lambda x: pt.exp(pt.log(x) + X)), fit(lambda x: x * np.exp(X))
     assert offset.log_evidence == pytest.approx(product.log_evidence, abs=1e-9)
+
+
+def test_a_lone_variable_that_plain_solve_does_not_know():
+    fit = solved(lambda: pm.Weibull("wait", 1.5, 2))
+    assert means_of(fit)["wait"] == pytest.approx(stats.weibull_min.mean(1.5, scale=2), rel=1e-7)

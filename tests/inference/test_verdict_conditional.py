@@ -223,7 +223,9 @@ def test_divergences_and_chains_in_different_modes_bar_a_pass():
     assert result.verdict == "inconclusive" and "1 divergence" in result.reasons[0]
     density = density_of(lambda: pm.NormalMixture("x", [0.9, 0.1], [-50, 50], 1))
     x = np.random.default_rng(0).normal([[-50], [-50], [50], [50]], 1, SIZE)
-    assert "disagree on x" in str(result := judged({"x": x}, density)) and not result
+    result = judged({"x": x}, density)
+    assert "disagree on x" in " ".join(result.reasons) and "different modes" in str(result)
+    assert not result
 
 
 def test_a_density_that_never_falls_off_cannot_pass():
