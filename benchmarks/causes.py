@@ -134,7 +134,8 @@ def faults():
                 )
                 if not is_told:
                     print(
-                        f"  {name}: {parameter} {problem} ({shift or ratio}), but {first and first.message}",
+                        f"  {name}: {parameter} {problem} ({shift or ratio}), but",
+                        first and first.message,
                         flush=True,
                     )
     for how, counts in totals.items():

@@ -1,12 +1,13 @@
 """`solve(integrate=True)` beside nutpie, and its time and memory at 1,000 groups and 100,000 rows.
 
-python benchmarks/multilevel.py [nuts] [large]
+python benchmarks/multilevel.py [large] [nuts]
 """
 
 import resource
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import nutpie
@@ -31,17 +32,16 @@ def sampled(model):
 
 
 def beside_nuts():
-    print("| Model | Outer | Stated error | Exact, s | nutpie, s | Ratio | Largest gap, in MCSE |")
+    print("| Model | Outer | Stated error | `solve`, s | And intervals | nutpie | Ratios |")
     for name, build in MODELS.items():
         model = build()
-        (fit, *_), draws = exact(model), sampled(model)  # warms the caches
-        ours, theirs = seconds(lambda m=model: exact(m), lambda m=model: sampled(m), rounds=3)
-        table = cj.compare(draws, fit).table
-        gap = ((table["sampled_mean"] - table["exact_mean"]).abs() / table["mcse_mean"]).max()
-        outer, error = fit.posterior.outer.dimensions, fit.quadrature_error
+        (fit, *_), _ = exact(model), sampled(model)  # warms the caches
+        works = (partial(cj.solve, integrate=True), exact, sampled)
+        alone, whole, theirs = seconds(*(partial(work, model) for work in works), rounds=3)
         print(
-            f"| {name} | {outer} | {error:.0e} | {ours:.2f} | {theirs:.1f} |",
-            f"{theirs / ours:.1f} | {gap:.1f} |",
+            f"| {name} | {fit.posterior.outer.dimensions} | {fit.quadrature_error:.0e} |",
+            f"{alone:.2f} | {whole:.2f} | {theirs:.1f} |",
+            f"{theirs / alone:.1f}; {theirs / whole:.1f} |",
             flush=True,
         )
 
@@ -80,11 +80,12 @@ def one_large(kind):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("nuts", "large"):
+    for part in sys.argv[1:] or ("large", "nuts"):
         if part == "nuts":
             beside_nuts()
         elif part == "large":
-            for each in LARGE:  # each in a process of its own, for its peak of memory
+            # Each in its own process, which inherits the peak of memory of this one so far.
+            for each in LARGE:
                 subprocess.run([sys.executable, __file__, each], check=True)
         else:
             one_large(part)

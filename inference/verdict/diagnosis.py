@@ -110,7 +110,11 @@ class Inquiry:
         keys = dict.fromkeys(
             (c.variable, c.entry) for c in columns if c.variable not in placed.density.discrete
         )
-        return [at[key] for key in keys if key in at][:MOST_SUSPECTS]
+        # The many entries of one variable may all echo an error in another, so each has a turn.
+        known = [key for key in keys if key in at]
+        leaders = {variable: (variable, entry) for variable, entry in reversed(known)}.values()
+        known[2:] = sorted(known[2:], key=lambda key: key not in leaders)
+        return [at[key] for key in known[:MOST_SUSPECTS]]
 
     def _blamed(self, found: Blame, placed: PlacedDraws) -> tuple[Finding, ...]:
         findings, j = self._result.findings, found.best.coordinate
