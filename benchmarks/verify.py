@@ -10,7 +10,7 @@ import pymc as pm
 from scipy import signal, special, stats
 
 import conjugacy as cj
-from conjugacy.inference.verdict.targets import as_target
+from conjugacy.inference.graphs.model_density import ModelDensity
 
 SHIFT = 0.05
 
@@ -55,7 +55,7 @@ def settings():
     with pm.Model() as model:
         pm.Logistic("x", 0, 1)
     exact = stats.logistic()
-    yield "no closed form", as_target(model), through_quantiles("x", exact, 0), "x", exact.std()
+    yield "no closed form", ModelDensity(model), through_quantiles("x", exact, 0), "x", exact.std()
 
 
 def moved(sampler, name, step):

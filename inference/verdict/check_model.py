@@ -18,6 +18,7 @@ from conjugacy.inference.graphs.evaluation import evaluate, magnitude, plain_ten
 from conjugacy.inference.graphs.user_models import UserModel, as_model
 from conjugacy.inference.mcmc.draw_names import resolve_names
 from conjugacy.inference.mcmc.draws import aligned
+from conjugacy.inference.solve.given import GivenPosterior
 from conjugacy.models.base import ExactFit, require_fit
 
 if TYPE_CHECKING:
@@ -86,7 +87,7 @@ def check_model(
     'pass'
     """
     require_fit(fit)
-    model = as_model(model)
+    model, fit = as_model(model), fit.keeping(()) if isinstance(fit, GivenPosterior) else fit
     chosen = _matched_names(model, fit, names)
     if model.discrete_value_vars:
         return ModelCheck("inconclusive", np.nan, "the model has discrete variables. Use compare.")

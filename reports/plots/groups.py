@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.types import Label
+from conjugacy.core.types import Label, Names
 from conjugacy.core.wording import chance, named
 from conjugacy.inference.decisions.choice import lacking_data, set_aside
 from conjugacy.inference.decisions.contrast import pair_of
@@ -105,17 +105,19 @@ def intervals(
     *,
     most: int = 25,
     better: Better = "higher",
+    var_names: Names | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The median, the 50% interval and the `prob` interval of each group or category, best first.
 
     Of more than `most`, both ends of the list are shown. Groups that lack data are grey, and last.
+    `var_names` says which are the groups, as for `rank_groups`.
 
     >>> import conjugacy as cj
     >>> ax = cj.plots.intervals(cj.DirichletMultinomial().fit(counts=cj.datasets.poll_1988()))
     """
     require_probability(prob)
-    metric, what, kind = _described(fit)
+    metric, what, kind = _described(contenders(fit, var_names) if var_names else fit)
     quantiles = metric.marginal.ppf(wording.interval_levels(prob)[:, None])
     lacking = lacking_data(metric, sign_of(better))
     head, tail = wording.ends(np.lexsort((-sign_of(better) * quantiles[2], lacking)), most)

@@ -563,3 +563,11 @@ def test_an_exposure_may_be_an_offset_on_the_log_scale():
 def test_a_lone_variable_that_plain_solve_does_not_know():
     fit = solved(lambda: pm.Weibull("wait", 1.5, 2))
     assert means_of(fit)["wait"] == pytest.approx(stats.weibull_min.mean(1.5, scale=2), rel=1e-7)
+
+
+def test_the_groups_can_be_ranked_and_plotted_and_the_model_checked(eight):
+    best = cj.rank_groups(eight, var_names="theta")["p_best"]
+    assert set(best.to_series().nlargest(2).index) == {"A", "G"}
+    labels = cj.plots.intervals(eight, var_names="theta").get_yticklabels()
+    assert {label.get_text() for label in labels} == set("ABCDEFGH")
+    assert cj.check_model(schools(centred=False), eight).verdict == "pass"
