@@ -68,10 +68,15 @@ def test_rebuilt_draws_can_fail_but_not_through_rounding():
 
 
 @pytest.mark.parametrize("formula", [lambda *a: a[3] ** 2, lambda *a: a[3].sum(axis=-1)])
-def test_a_formula_that_loses_a_variable_is_not_inverted(formula):
+def test_a_formula_that_loses_a_variable_is_not_inverted(formula, request):
     mu, tau, z = multilevel()
+    draws = {"mu": mu, "tau": tau, "theta": formula(np, mu, tau, z)}
+    # An exact posterior can judge the rest. Conditional scores cannot.
+    with pytest.warns(cj.DataWarning, match="lack 'z'"):
+        assert judged(draws, model_of(formula)).unchecked == ("z",)
+    request.getfixturevalue("without_quadrature")
     with pytest.raises(ValueError, match="lack some or all of 'z'"):
-        judged({"mu": mu, "tau": tau, "theta": formula(np, mu, tau, z)}, model_of(formula))
+        judged(draws, model_of(formula))
 
 
 def test_unconstrained_values_in_the_columns_of_a_frame():
