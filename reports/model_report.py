@@ -18,12 +18,12 @@ from conjugacy.inference.verdict.compare import FALSE_ALARM, verdict_on
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.inference.verdict.targets import Posterior
 from conjugacy.models.base import Fitted
+from conjugacy.models.distributions.distribution import ParameterSpace
 from conjugacy.reports.answer import Answer, Question
 from conjugacy.reports.overview import overview_of_draws
 from conjugacy.reports.page import Page, write_page
 from conjugacy.reports.statistician import sections_for_model
 
-# A longer Deterministic is most likely one value for each row of the data.
 _MOST_DERIVED = 100
 _EXACT_DRAWS = 5000
 
@@ -61,9 +61,14 @@ def choice_from_exact_draws(fit: Fitted, question: Question, seed: int | None) -
     is_asked = question.tolerance is not None or question.control is not None
     if not (is_asked and isinstance(fit, GivenPosterior) and fit.integrated) or fit.metric():
         return None
-    space = fit.space
-    short = fit.keeping([n for n in space.variables if math.prod(space.shape(n)) <= _MOST_DERIVED])
+    space, most = fit.space, _longest_derived(fit.keeping(()).space)
+    short = fit.keeping([n for n in space.variables if math.prod(space.shape(n)) <= most])
     return overview_of_draws(short.draw(_EXACT_DRAWS, seed=seed), question, are_exact=True)
+
+
+def _longest_derived(free: ParameterSpace) -> int:
+    """A longer Deterministic is most likely one value for each row, and not for each group."""
+    return max(_MOST_DERIVED, *(math.prod(free.shape(name)) for name in free.variables))
 
 
 def _answer(draws: xr.Dataset, question: Question) -> Answer:
@@ -81,12 +86,12 @@ def _with_deterministics(
 ) -> xr.Dataset:
     """The free variables, then what the model derives from them, if the draws hold that too."""
     draws = density.space.labelled(comparison.draws.values, leading=("chain", "draw"))
-    given = open_draws(source).variables
+    given, most = open_draws(source).variables, _longest_derived(density.space)
     for name in (variable.name for variable in density.model.deterministics):
         values = given.get(name)
         if isinstance(values, xr.DataArray) and values.dims[:2] == ("chain", "draw"):
             values = values.drop_vars(["chain", "draw"], errors="ignore").astype(float)
-            if values[0, 0].size <= _MOST_DERIVED and np.isfinite(values).all():
+            if values[0, 0].size <= most and np.isfinite(values).all():
                 draws[name] = values
     return draws
 

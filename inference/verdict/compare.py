@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -37,6 +38,7 @@ from conjugacy.inference.verdict.targets import (
     variables_in,
 )
 from conjugacy.models.base import ExactFit
+from conjugacy.models.distributions.distribution import ON_ITS_OWN
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -221,9 +223,23 @@ def _by_closed_form(blank: Comparison, fit: ExactFit, precisions: Precisions) ->
     if panel is None:
         reason = "No parameter is free to vary, and each has its value."
         return replace(blank, verdict="pass", reasons=(reason,))
-    tested = panel.joint + sum(column.variable in draws.absent for column in panel.columns)
     health = examine(panel, posterior, draws, precisions)
-    return _decided(replace(blank, tested=tested), panel, health, precisions)
+    return _decided(_counted(blank, fit, panel), panel, health, precisions)
+
+
+def _counted(blank: Comparison, fit: ExactFit, panel: ScorePanel) -> Comparison:
+    """With the number of parameters tested, and a caveat on those that have no joint scores."""
+    draws, joint = blank.draws, panel.columns[: panel.joint]
+    scored = {column.variable for column in joint if column.given != ON_ITS_OWN}
+    # Beside all the free variables, Deterministics add nothing to the count.
+    is_whole = as_drawn(fit).space.variables.keys() <= draws.values.keys()
+    lone = [] if is_whole else [n for n in draws.values if n not in {*scored, *draws.absent}]
+    apart = Counter(c.variable for c in panel.columns[panel.joint :] if c.variable not in scored)
+    tested = sum(column.variable in scored for column in joint)
+    tested += sum(apart[name] for name in (*lone, *draws.absent))
+    is_several = tested > 1 and any(apart[name] for name in lone)
+    caveats = (words.ONE_BY_ONE.format(names=listed(lone)),) * is_several
+    return replace(blank, tested=tested, caveats=(*blank.caveats, *caveats))
 
 
 def _by_conditional_scores(

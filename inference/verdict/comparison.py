@@ -157,7 +157,7 @@ class Comparison(Displayed):
         )
 
     def _scope(self) -> str:
-        how = " jointly" if not self.draws.absent else ""
+        how = "" if self.unchecked else " jointly"
         if self.tested > PAIR_WINDOW and self.fit is not None:
             how += f", pairs within blocks of {PAIR_WINDOW:,}"
         seen = self.divergences

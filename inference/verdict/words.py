@@ -51,6 +51,10 @@ UNKNOWN_CENTRES = (
     "Bambi moves the intercept of its draws by the predictors' means, which its PyMC model does "
     "not keep, so these cannot be judged by that alone. Pass the bambi.Model itself."
 )
+ONE_BY_ONE = (
+    "The entries of {names} were judged one by one, so a wrong dependence would go unseen. To see "
+    "it, give every free variable."
+)
 CENTRED = "The draws hold each intercept as Bambi samples it, at the means of the predictors."
 UNCENTRED = "The draws hold each intercept as Bambi reports it, where the predictors are 0."
 

@@ -34,6 +34,10 @@ class Summary:
     notes: tuple[str, ...] = ()
 
 
+ON_ITS_OWN = "on its own"
+"""The `given` of scores whose variable lacks, among the draws, what it depends on."""
+
+
 @dataclass(frozen=True)
 class Scores:
     """Draws of one variable, mapped so that exact draws give standard normals.

@@ -138,10 +138,12 @@ def posterior(fit: ExactFit, parameter: Label = None, *, ax: Axes | None = None)
     top = 1.1 * max(map(density_ceiling, of_data))
     # Estimates are often nearly equal, so each has a height of its own.
     for step, (name, value) in enumerate(chosen.estimates(fit).items(), start=1):
-        style = ESTIMATES[name]
-        ax.vlines(value, 0, top * 0.07 * step, style["color"], linewidth=1, clip_on=False)
-        (mark,) = ax.plot(value, top * 0.07 * step, linestyle="", clip_on=False, zorder=4, **style)
-        entries.append((mark, f"{name} {number(value)}"))
+        # A joint mode can lie far from the mass. One on a bound must not be cut in half.
+        style, is_out = ESTIMATES[name], not np.isclose(value, np.clip(value, low, high), atol=0)
+        ax.vlines(value, 0, top * 0.07 * step, style["color"], linewidth=1, clip_on=is_out)
+        (mark,) = ax.plot(value, top * 0.07 * step, linestyle="", clip_on=is_out, zorder=4, **style)
+        remark = ", out of view" if is_out and np.isfinite(value) else ""
+        entries.append((mark, f"{name} {number(value)}{remark}"))
     # The share of a lone class is exactly 1, and has no width.
     ax.set(xlim=(low, high) if low < high else (low - 0.5, high + 0.5), ylim=(0, top))
     ax.locator_params(axis="x", nbins=5)

@@ -178,8 +178,8 @@ def lift(
     side, odds = "above" if is_above else "below", chance(pair.p_above(is_above), metric.resolution)
     ax = canvas(ax, f"{one} is {side} {other} with probability {odds}")
     ax.plot(x, y, color=BLUE, linewidth=2)
-    inside = ((x >= low) & (x <= high)).tolist()
-    band = ax.fill_between(x, y, where=inside, color=BLUE, alpha=0.2, linewidth=0)
+    inside = np.clip(x, low, high) if low < x[-1] and high > x[0] else x[:0]
+    band = ax.fill_between(inside, np.interp(inside, x, y), color=BLUE, alpha=0.2, linewidth=0)
     entries: list[tuple[Any, str]] = [
         (band, f"{wording.level(prob)} interval: {wording.span(quantity, low, high)}")
     ]

@@ -234,6 +234,11 @@ def test_draws_need_not_hold_the_deterministics_and_those_that_they_hold_are_jud
     assert wrong.findings[0].parameter.startswith("theta[")
     assert_passes(draws.drop_vars("theta_z"), exact.to_pymc())
     assert assert_passes(draws, exact, names=["tau"]).tested == 1
+    assert assert_passes(draws, exact).tested == 10
+    for names, count in ((["theta"], 8), (["tau", "theta"], 9)):
+        result = assert_passes(draws, exact, names=names)
+        assert result.tested == count and "one by one" in str(result)
+        assert "jointly" not in str(result)
 
 
 def test_what_was_done_to_save_time_is_in_the_details():

@@ -15,7 +15,7 @@ from conjugacy.inference.solve.integration.conditional import Batch, Conditional
 from conjugacy.inference.solve.integration.optimum import highest_point
 from conjugacy.inference.solve.integration.quantities import Quantities
 from conjugacy.inference.solve.integration.summaries import Summaries
-from conjugacy.models.distributions.distribution import Scores, Summary
+from conjugacy.models.distributions.distribution import ON_ITS_OWN, Scores, Summary
 from conjugacy.models.distributions.marginals import Marginal, marginal_scores
 from conjugacy.models.distributions.product import LaidOutDistribution
 from conjugacy.models.distributions.variable_layout import VariableLayout
@@ -135,12 +135,24 @@ class IntegratedDistribution(LaidOutDistribution):
 
     @cached_property
     def _mode(self) -> Summary:
-        return self.optimum_of(self.model, words.NO_MODE)
+        found = self.optimum_of(self.model, words.NO_MODE)
+        usual = self.model.outer.values(self._some_outer(400)) if self._inner else {}
+        ends = {name: np.quantile(each, [0.01, 0.99], axis=0) for name, each in usual.items()}
+        far = [
+            name
+            for name, (low, high) in ends.items()
+            if np.any((found.values[name] < low) | (found.values[name] > high))
+        ]
+        return Summary(found.values, (words.FAR_MODE.format(names=listed(far)),)) if far else found
+
+    def _some_outer(self, count: int) -> Array:
+        """Coordinates (d, count) spread over the mass, the same each time."""
+        scores = np.random.default_rng(0).standard_normal((self.outer.dimensions, count))
+        return self.outer.from_normal(list(scores))
 
     def optimum_of(self, model: ConditionalModel, lacking: str) -> Summary:
         """The highest point of a density in the same variables, or else NaN with that note."""
-        scores = np.random.default_rng(0).standard_normal((self.outer.dimensions, 40))
-        found = highest_point(model, self.outer.from_normal(list(scores)))
+        found = highest_point(model, self._some_outer(40))
         if found is None:
             return Summary(self.layout.split(np.full(self.layout.size, np.nan)), (lacking,))
         values = self.quantities.derived(list(self.variables), found)
@@ -170,10 +182,8 @@ class IntegratedDistribution(LaidOutDistribution):
                 count, -1
             )
             entries = np.flatnonzero(~np.isnan(first[0]))[:1]
-            found.append(Scores(alone.pop(0), first[:, entries], entries, words.ON_ITS_OWN))
-        return found + [
-            Scores(n, np.zeros((count, 0)), np.arange(0), words.ON_ITS_OWN) for n in alone
-        ]
+            found.append(Scores(alone.pop(0), first[:, entries], entries, ON_ITS_OWN))
+        return found + [Scores(n, np.zeros((count, 0)), np.arange(0), ON_ITS_OWN) for n in alone]
 
     def _outer_scores(self, outer: Array) -> Iterator[Scores]:
         layout = self.model.outer.layout

@@ -46,7 +46,10 @@ NO_MODE = (
 NO_MLE = (
     "The MLE does not exist: the data alone do not fix every variable. Use the mean or the median."
 )
-ON_ITS_OWN = "on its own"
+FAR_MODE = (
+    "The MAP is the joint mode, and puts {names} beyond nearly all of the posterior, as that of a "
+    "multilevel model often does. Use the mean or the median."
+)
 LEFT_OUT = (
     "Left out, as long, constant or made by an unusual operation: {names}. To draw them, pass "
     "fit.draw() to pm.compute_deterministics."
