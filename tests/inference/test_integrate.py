@@ -430,6 +430,11 @@ def four_scales():
             ("top",),
             "density is 0",
         ),
+        (
+            lambda: pm.NormalMixture("y", pm.Dirichlet("w", [1, 1]), [0, 2], 1, observed=Y),
+            ("w",),
+            "write them as p and 1 - p",
+        ),
     ],
 )
 def test_what_is_refused_and_why(build, variables, reason):

@@ -10,7 +10,7 @@ from conjugacy.inference.solve.integration.expanding import ObstacleError, Trace
 from conjugacy.inference.solve.integration.outer import MOST_OUTER
 from conjugacy.inference.solve.recognition.density import Density
 from conjugacy.inference.solve.recognition.errors import NoClosedFormError
-from conjugacy.models.distributions.supports import Interval, Positive, Real, Unit
+from conjugacy.models.distributions.supports import Interval, Positive, Real, Simplex, Unit
 
 
 def conditional_model(density: Density, named: Sequence[str] | None = None) -> ConditionalModel:
@@ -62,4 +62,5 @@ def _require_room(density: Density, outer: list[str], added: list[str], kind: st
     if _size(density, added) <= MOST_OUTER or kind == "named":
         names = _in_order(density, {*outer, *added})
         raise NoClosedFormError(names, words.too_many_outer(size))
-    raise NoClosedFormError(added, words.in_the_way(kind))
+    are_shares = all(isinstance(density.layout.variables[n].support, Simplex) for n in added)
+    raise NoClosedFormError(added, words.in_the_way(kind, are_shares))

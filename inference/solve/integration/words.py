@@ -67,7 +67,12 @@ def _obstacle(kind: str) -> str:
     return _OBSTACLES.get(kind, f"the log density applies {kind} to them, as no conjugate one does")
 
 
-def in_the_way(kind: str) -> str:
+def in_the_way(kind: str, are_shares: bool) -> str:
+    if are_shares:
+        return (
+            f"{_obstacle(kind)}, and shares that sum to 1 cannot be integrated over. If there are "
+            "two, write them as p and 1 - p, for a Beta p"
+        )
     return f"{_obstacle(kind)}, and at most {MOST_OUTER} single numbers can be integrated over"
 
 
