@@ -15,12 +15,15 @@ from conjugacy.core.threads import blocks, in_threads
 from conjugacy.models.distributions.log_scale import LogGamma, LogitBeta
 from conjugacy.models.distributions.special import log_rising
 from conjugacy.models.distributions.supports import Positive, Real, Unit
-from conjugacy.models.distributions.tabulated import Axis, Table
+from conjugacy.models.distributions.tabulated import Axis, QuadratureError, Table
+from conjugacy.models.hierarchical.mixture import QuadratureMixture
 
-_MOST_POINTS = 1537
+# A table is given up on after about ten seconds' worth of terms, but within these limits.
+_MOST_TERMS, _MOST_POINTS = 1e9, (193, 1537)
 # A component that is lighter than this need not be resolved.
 _FAINT = 1e-5
-_BLEND = 0.05
+_BLEND, _LOST_MASS = 0.05, 1e-4
+_ROOT_2_PI = np.sqrt(2 * np.pi)
 _LOGISTIC_SCORES = np.linspace(-7, 7, 71)
 
 
@@ -57,16 +60,14 @@ class Components(ABC):
     def widened(self, least: Array) -> Self:
         """About the same peaks, with widths of at least these."""
 
-    def blended(self, weights: Array) -> Self:
+    def blended(self, mixture: QuadratureMixture) -> Self:
         """As the groups grow alike, components narrow to spikes that no number of nodes could join.
 
-        They are widened to a twentieth of their own scatter, which moves a probability by under
-        3e-4 times their share of the mass.
+        Each is widened to as far as its own peak moves in a twentieth of an sd of φ. That is like
+        blurring φ by so much, which moves a probability by under 3e-4 times the spikes' share of
+        the mass. A spike that stands still, such as an effect of 0, is real and stays as it is.
         """
-        peaks, widths = self.at_score(0.0), self.widths
-        whole = np.sqrt(_scatter(peaks, weights[None]) + (widths**2 @ weights)[:, None])
-        spikes = weights * np.exp(-((widths / (_BLEND * whole)) ** 2)) + 1e-30 * weights
-        return self.widened(_BLEND * np.minimum(np.sqrt(_scatter(peaks, spikes)), whole))
+        return self.widened(_BLEND * mixture.slopes(self.at_score(0.0)))
 
     def axis(self, weights: Array) -> Axis:
         """For each entry's mixture. The narrowest components need the finest steps."""
@@ -91,7 +92,11 @@ class Components(ABC):
             parts = blocks(x.shape[1], 1 + 100_000 // (len(x) * len(weights)))
             return np.asarray(np.log(np.hstack(list(in_threads(summed, parts)))))
 
-        return Table.of(log_density, self.axis(weights), 25, most_points=_MOST_POINTS)
+        most = int(np.clip(_MOST_TERMS / self.parameters[0].size, *_MOST_POINTS))
+        table = Table.of(log_density, self.axis(weights), 25, most_points=most)
+        if not np.abs(table.log_mass).max() < _LOST_MASS:
+            raise QuadratureError("A narrow part of the mixture lies between the table's points.")
+        return table
 
 
 class NormalComponents(Components):
@@ -124,7 +129,7 @@ class NormalComponents(Components):
 
     def log_density(self, x: Array) -> Array:
         mean, sd = self.parameters
-        return np.asarray(-np.square((x - mean) * (0.5**0.5 / sd)) - np.log(sd))
+        return np.asarray(-np.square((x - mean) * (0.5**0.5 / sd)) - np.log(sd * _ROOT_2_PI))
 
     def cdf(self, x: Array) -> Array:
         return np.asarray(special.ndtr((x - self.parameters[0]) / self.parameters[1]))
@@ -193,14 +198,6 @@ class BetaComponents(Components):
 
     def cdf(self, x: Array) -> Array:
         return np.asarray(np.exp(LogitBeta(*self.parameters).log_tails(x)[0]))
-
-
-def _scatter(values: Array, weights: Array) -> Array:
-    """The weighted variance of each row, as a column."""
-    weights = weights / weights.sum(axis=1, keepdims=True)
-    return np.asarray(
-        np.vecdot((values - np.vecdot(values, weights)[:, None]) ** 2, weights)[:, None]
-    )
 
 
 def outer_logit(a: Array, b: Array, score: Array | float) -> Array:

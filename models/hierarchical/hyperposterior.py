@@ -18,7 +18,7 @@ from conjugacy.models.distributions.marginals import LARGEST_SCORE
 from conjugacy.models.distributions.tabulated import Table
 from conjugacy.models.hierarchical.functions import table_of_function
 from conjugacy.models.hierarchical.grid import Grid
-from conjugacy.models.hierarchical.mixture import ORDERS, Levels, QuadratureMixture
+from conjugacy.models.hierarchical.mixture import GaussMixture, Levels, QuadratureMixture
 
 ONLY = np.array(0)
 """The one column of the table of an outer parameter."""
@@ -66,9 +66,7 @@ class Hyperposterior:
 
     def gauss_mixture(self, levels: Levels) -> QuadratureMixture:
         """Gauss–Hermite in the scores. It suits smooth and bounded functions, such as a CDF."""
-        scores, weights = zip(*(special.roots_hermitenorm(ORDERS[i]) for i in levels), strict=True)
-        products = np.prod(np.broadcast_arrays(*np.ix_(*weights)), axis=0)
-        return QuadratureMixture.of(self.from_normal(np.ix_(*scores)), products)
+        return GaussMixture.at(levels, self.from_normal)
 
     def marginal(self, k: int) -> Table:
         """The table of one parameter, whatever the others."""

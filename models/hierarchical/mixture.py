@@ -1,11 +1,12 @@
 """Averages over the outer parameters, as weighted sums over nodes, and how far to refine them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import special
 
 from conjugacy.core.arrays import Array
 from conjugacy.models.distributions.tabulated import QuadratureError
@@ -29,12 +30,55 @@ class QuadratureMixture:
     @classmethod
     def of(cls, nodes: Array, weights: Array) -> Self:
         """From nodes (d, ...) and weights (...), without those that are too light to matter."""
-        kept = weights > _LEAST_WEIGHT * weights.sum()
+        kept = _are_heavy(weights)
         return cls(nodes[:, kept], weights[kept] / weights[kept].sum())
 
     def expect(self, function: Callable[[Array], Array]) -> Array:
         """Σ weight × function(node), for a function whose values have the nodes' axis first."""
         return np.tensordot(self.weights, function(self.nodes), 1)
+
+    def slopes(self, values: Array) -> Array:
+        """How far values (..., M) move for a unit of the nodes' normal scores, or 0 if unknown."""
+        return np.zeros(values.shape)
+
+
+@dataclass(frozen=True)
+class GaussMixture(QuadratureMixture):
+    """`scores` (d, M) lie on a lattice. `neighbours` (d, 2, M) has a node itself at an edge."""
+
+    scores: Array
+    neighbours: Array
+
+    @classmethod
+    def at(cls, levels: Levels, from_normal: Callable[[Sequence[Array]], Array]) -> Self:
+        """Gauss–Hermite in the scores, which `from_normal` maps to the nodes."""
+        scores, weights = zip(*(special.roots_hermitenorm(ORDERS[i]) for i in levels), strict=True)
+        products = np.prod(np.broadcast_arrays(*np.ix_(*weights)), axis=0)
+        kept = _are_heavy(products)
+        own, numbers = np.arange(kept.sum()), np.full(np.add(kept.shape, 2), -1)
+        places = np.argwhere(kept) + 1
+        numbers[*places.T] = own
+        steps = np.eye(len(levels), dtype=int)
+        beside = np.array([[numbers[*(places + s * step).T] for s in (-1, 1)] for step in steps])
+        return cls(
+            from_normal(np.ix_(*scores))[:, kept],
+            products[kept] / products[kept].sum(),
+            np.array(np.broadcast_arrays(*np.ix_(*scores)))[:, kept],
+            np.where(beside < 0, own, beside),
+        )
+
+    def slopes(self, values: Array) -> Array:
+        """Along each score from the gentler side, as the other may leap to another peak."""
+        squares = np.zeros(values.shape)
+        for along, sides in zip(self.scores, self.neighbours, strict=True):
+            with np.errstate(invalid="ignore"):
+                each = (((values[..., at] - values) / (along[at] - along)) ** 2 for at in sides)
+                squares += np.nan_to_num(np.fmin(*each))
+        return np.sqrt(squares)
+
+
+def _are_heavy(weights: Array) -> Array:
+    return np.asarray(weights > _LEAST_WEIGHT * weights.sum())
 
 
 class Refined(NamedTuple):

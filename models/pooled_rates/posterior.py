@@ -11,6 +11,7 @@ from scipy import special
 from conjugacy.core.arrays import Array, Point, frozen, read_only
 from conjugacy.core.threads import blocks
 from conjugacy.models.distributions.distribution import (
+    ON_ITS_OWN,
     Distribution,
     ParameterSpace,
     Scores,
@@ -230,8 +231,8 @@ class PooledDistribution(PooledSpace, Distribution):
         if not both:
             # Without both, the rates are dependent. A `given` has each of them tested on its own.
             if name == "theta":
-                return [replace(scores[0], given="on its own")]
-            none = Scores("theta", own[:, :0], np.arange(0), "on its own")
+                return [replace(scores[0], given=ON_ITS_OWN)]
+            none = Scores("theta", own[:, :0], np.arange(0), ON_ITS_OWN)
             return [*scores, none] if "theta" in draws else scores
         mean = np.clip(draws["population_mean"].astype(float), 1e-300, 1 - 1e-16)
         strength = draws["strength"].astype(float)

@@ -15,6 +15,9 @@ from scipy import integrate, special, stats
 
 import conjugacy as cj
 from conjugacy.inference.graphs.model_density import ModelDensity
+from conjugacy.models.distributions.supports import Real
+from conjugacy.models.distributions.tabulated import QuadratureError
+from conjugacy.models.hierarchical.components import NormalComponents
 
 BOTH_FORMS = pytest.mark.parametrize("centred", [True, False])
 RNG = np.random.default_rng(0)
@@ -558,6 +561,44 @@ def test_a_narrow_part_of_a_beta_prior_is_not_taken_for_no_part(by_hand):
         solved(build, integrate=False)
     each = stats.betabinom.pmf(6, 20, [1e4, 1], [5e4, 1])
     assert solved(build).log_evidence == pytest.approx(np.log(each.mean()), abs=1e-5)
+
+
+def test_a_narrow_peak_of_an_inner_variable_is_not_smeared_towards_a_wide_one():
+    """The prior and the data conflict, so either the noise is huge or the mean is far out."""
+    y = 1000 + stats.zscore(np.random.default_rng(0).normal(size=100))
+    fit = solved(lambda: pm.Normal("y", pm.Normal("mu", 0, 27), pm.HalfCauchy("s", 1), observed=y))
+    mu = np.union1d(np.linspace(-200, 1200, 1401), np.linspace(999, 1001, 2001))
+    s = np.geomspace(0.3, 1e4, 2000)[:, None]
+    logs = stats.norm.logpdf(mu, 0, 27) + stats.halfcauchy.logpdf(s) - 99 * np.log(s)
+    logs -= (y.var() + (y.mean() - mu) ** 2) * 50 / s**2
+    cdf = integrate.cumulative_trapezoid(np.exp(logs - logs.max()).sum(axis=0), mu, initial=0)
+    for value in (0, 70, 999.95, 1000.2):
+        assert below(fit, "mu", value) == pytest.approx(
+            np.interp(value, mu, cdf / cdf[-1]), abs=1e-4
+        )
+    assert_passes(fit.draw(), fit)
+
+
+@pytest.mark.parametrize("sd", [0.01, 1e-5])
+def test_a_marginal_that_is_too_sharp_comes_from_draws_and_costs_the_others_nothing(sd):
+    def build():
+        root = pm.Normal("root", 0.3, 2)
+        pm.Normal("y", root**2, 0.3, observed=[4, 4.2, 3.9])
+        pm.Normal("copy", root, sd)
+        pm.Normal("apart", 1, 2)
+
+    fit = solved(build)
+    found = cj.probability(fit, below=2, var_names=["root", "copy", "apart"])
+    assert abs(found["copy"] - found["root"]) < 4 * found["copy_mcse"] < 0.02
+    assert "apart_mcse" not in found
+    assert float(found["apart"]) == pytest.approx(stats.norm.cdf(0.5), abs=1e-5)
+
+
+def test_a_table_that_steps_over_a_narrow_component_is_refused():
+    peaks, widths = [0.0, 0.0, 3.3], [1e-7, 1.0, 1e-4]
+    components = NormalComponents(np.array([[peaks], [widths]]), Real())
+    with pytest.raises(QuadratureError):
+        components.mixed(np.array([0.3, 0.6, 0.1]))
 
 
 def test_a_deterministic_that_jumps_is_not_summed_on_the_grid():

@@ -19,6 +19,7 @@ from conjugacy.models.distributions.marginals import (
 from conjugacy.models.distributions.supports import Positive, Real, Unit
 from conjugacy.models.distributions.tabulated import DEPTH, QuadratureError, TabulatedMarginal
 from conjugacy.models.hierarchical.components import Components
+from conjugacy.models.hierarchical.grid import Grid
 from conjugacy.models.hierarchical.hyperposterior import Hyperposterior
 from conjugacy.models.hierarchical.mixture import ORDERS, Levels, QuadratureMixture, refined
 
@@ -26,6 +27,7 @@ from conjugacy.models.hierarchical.mixture import ORDERS, Levels, QuadratureMixt
 _FAR_DEPTH, _FAR_SHARE = 24.0, 2e-3
 _CDF_TOLERANCE, _MOST_NODES, _MOST_TABLES = 2e-5, 60_000, 3000
 _MOST_TABULATED = 6
+_SHARES = np.array([0.005, 0.15, 0.5, 0.85, 0.995])
 # How far a coarser rule may move a smooth moment, in sds. With three parameters it is very coarse.
 _ROUGH = (2e-3, 0.2)
 
@@ -36,6 +38,7 @@ class Summaries:
     def __init__(self, model: ConditionalModel, outer: Hyperposterior, each: Quantities) -> None:
         self._model, self._outer, self._quantities = model, outer, each
         self._marginals: dict[str, Marginal] = {}
+        self._tried: dict[Levels | Grid, dict[str, Array]] = {}
 
     @cached_property
     def moments(self) -> dict[str, tuple[Array, Array]]:
@@ -145,24 +148,41 @@ class Summaries:
 
     def _mixed(self, name: str) -> tuple[Array, TabulatedMarginal]:
         """A mask of the entries that vary given the outer parameters, and their marginals."""
-        if self._mixture is None or not (varies := self._varying[name]).any():
+        if not (varies := self._varying[name]).any():
             raise QuadratureError
-        components, weights = self._mixture[0][name], self._mixture[1]
-        table = components.take(varies).blended(weights).mixed(weights)
+        if self._shared is None:
+            # One quantity, such as a ratio with heavy tails, must not cost the others theirs.
+            mixture = self._settled([name])
+            components = self._components(mixture, {name: varies})[name]
+        else:
+            mixture, components = self._shared[0], self._shared[1][name].take(varies)
+        table = components.blended(mixture).mixed(mixture.weights)
         return varies, TabulatedMarginal(table, np.arange(varies.sum()), components.support)
 
     @cached_property
+    def _shared(self) -> tuple[QuadratureMixture, dict[str, Components]] | None:
+        """A rule that serves every quantity, if there is one, and their components at its nodes."""
+        with suppress(QuadratureError):
+            mixture = self._settled(list(self._probes))
+            return mixture, self._components(mixture)
+        return None
+
+    @cached_property
     def _varying(self) -> dict[str, Array]:
-        found, _ = self._components(self._outer.gauss_mixture((0,) * self._outer.dimensions))
         return {
             name: ((each.widths > 0) & np.isfinite(each.parameters).all(axis=0)).all(axis=1)
-            for name, each in found.items()
+            for name, each in self._components(self._gauss((0,) * self._outer.dimensions)).items()
         }
+
+    def _gauss(self, levels: Levels) -> QuadratureMixture:
+        # Each node of the earlier parameters needs a table of the last.
+        if np.prod([ORDERS[level] for level in levels[:-1]]) > _MOST_TABLES:
+            raise QuadratureError
+        return self._outer.gauss_mixture(levels)
 
     def _components(
         self, mixture: QuadratureMixture, entries: dict[str, Array] | None = None
-    ) -> tuple[dict[str, Components], Array]:
-        """At some nodes, with their weights."""
+    ) -> dict[str, Components]:
         if len(mixture.weights) > _MOST_NODES:
             raise QuadratureError
 
@@ -174,41 +194,47 @@ class Summaries:
         return {
             name: replace(first, parameters=np.dstack([part[name].parameters for part in parts]))
             for name, first in parts[0].items()
-        }, mixture.weights
+        }
 
     @cached_property
-    def _mixture(self) -> tuple[dict[str, Components], Array] | None:
-        """The coarsest that a finer one agrees with, on the entries that differ most."""
-        rough, weights = self._components(self._outer.gauss_mixture((1,) * self._outer.dimensions))
-        varying = {name: np.flatnonzero(mask) for name, mask in self._varying.items() if mask.any()}
-        probes = {
-            name: at[_extremes(rough[name].take(at), weights)] for name, at in varying.items()
-        }
-        points = {name: _across(rough[name].take(at), weights) for name, at in probes.items()}
+    def _probes(self) -> dict[str, tuple[Array, Array]]:
+        """The entries of each quantity that differ most, and the points at which to try them."""
+        rough, found = self._gauss((1,) * self._outer.dimensions), {}
+        for name, components in self._components(rough).items():
+            if len(varying := np.flatnonzero(self._varying[name])):
+                at = varying[_extremes(components.take(varying), rough.weights)]
+                found[name] = at, _across(components.take(at), rough.weights)
+        return found
 
-        def cdfs(mixture: QuadratureMixture) -> Array:
-            found, weights = self._components(mixture, probes)
-            each = (found[name].blended(weights).cdf(x) @ weights for name, x in points.items())
-            return np.concatenate(list(map(np.ravel, each)))
+    def _cdfs(self, rule: Levels | Grid) -> dict[str, Array]:
+        """At the probes, by a Gauss rule or by a grid's own."""
+        if rule not in self._tried:
+            mixture = self._mixture(rule)
+            found = self._components(mixture, {name: at for name, (at, _) in self._probes.items()})
+            self._tried[rule] = {
+                name: np.ravel(found[name].blended(mixture).cdf(x) @ mixture.weights)
+                for name, (_, x) in self._probes.items()
+            }
+        return self._tried[rule]
 
-        def gauss(levels: Levels) -> QuadratureMixture:
-            # Each node of the earlier parameters needs a table of the last.
-            if np.prod([ORDERS[level] for level in levels[:-1]]) > _MOST_TABLES:
-                raise QuadratureError
-            return self._outer.gauss_mixture(levels)
+    def _mixture(self, rule: Levels | Grid) -> QuadratureMixture:
+        if isinstance(rule, Grid):
+            return QuadratureMixture.of(rule.nodes, rule.weights)
+        return self._gauss(rule)
+
+    def _settled(self, names: list[str]) -> QuadratureMixture:
+        """The coarsest rule that a finer one agrees with, on these quantities."""
+
+        def cdfs(rule: Levels | Grid) -> Array:
+            return np.concatenate([self._cdfs(rule)[name] for name in names])
 
         grid = self._outer.grid
         with suppress(QuadratureError):
-            settled = refined(
-                lambda levels: cdfs(gauss(levels)), lambda _: _CDF_TOLERANCE, len(grid.nodes)
-            )
-            return self._components(gauss(settled.levels))
+            return self._mixture(refined(cdfs, lambda _: _CDF_TOLERANCE, len(grid.nodes)).levels)
         # Between two peaks the quantiles leap, which spoils a Gauss rule but not the grid's own.
-        with suppress(QuadratureError):
-            fine, coarse = (QuadratureMixture.of(g.nodes, g.weights) for g in (grid, grid.halved()))
-            if np.abs(cdfs(fine) - cdfs(coarse)).max() < 10 * _CDF_TOLERANCE:
-                return self._components(fine)
-        return None
+        if not np.abs(cdfs(grid) - cdfs(grid.halved())).max() < 10 * _CDF_TOLERANCE:
+            raise QuadratureError
+        return self._mixture(grid)
 
 
 def _extremes(components: Components, weights: Array) -> Array:
@@ -222,10 +248,13 @@ def _extremes(components: Components, weights: Array) -> Array:
 
 
 def _across(components: Components, weights: Array) -> Array:
-    """Points (n, entries, 1) through each mixture, and close to its centre, where it may spike."""
+    """Points (n, entries, 1) through each mixture, near its centre, and on its narrow parts."""
     offsets = np.array([-3, -1.5, -0.5, -0.1, -0.02, 0.05, 0.25, 1, 2, 4])[:, None]
-    centre, width = components.at_score(0.0) @ weights, components.widths @ weights
-    return np.asarray(centre + offsets * width)[..., None]
+    peaks, widths = components.at_score(0.0), components.widths
+    order = np.argsort(peaks, axis=1)
+    ranks = (weights[order].cumsum(axis=1)[..., None] < _SHARES).sum(axis=1)
+    flanks = np.take_along_axis(peaks + widths, np.take_along_axis(order, ranks, 1), 1)
+    return np.vstack([peaks @ weights + offsets * (widths @ weights), flanks.T])[..., None]
 
 
 @dataclass(frozen=True)
