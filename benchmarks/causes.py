@@ -1,6 +1,6 @@
 """Whether the verdict fails a funnel, names the parameter at fault, and knows the usual causes.
 
-python benchmarks/causes.py [funnel] [right] [faults] [causes]
+python benchmarks/causes.py [funnel] [right] [faults] [causes] [scales]
 """
 
 import logging
@@ -101,7 +101,19 @@ def with_a_fault(draws, density, shift, ratio, rng):
     return moved, density.space.entry_name(name, entry)
 
 
-def faults():
+def with_a_fault_in_a_scale(draws, density, shift, ratio, rng):
+    """A positive number, moved or stretched in its own units. None if that takes it below 0."""
+    values = {name: draws[name].values for name in density.space.variables}
+    sampled = [each.name for each in density.model.value_vars]
+    scales = [name for name, x in values.items() if x.ndim == 2 and f"{name}_log__" in sampled]
+    if scales:
+        x = values[name := str(rng.choice(scales))]
+        if (moved := x.mean() + shift * x.std() + ratio * (x - x.mean())).min() > 0:
+            return values | {name: moved}, name
+    return None
+
+
+def faults(planted=with_a_fault):
     """The multilevel models get exact draws, and the others those of NUTS."""
     builds = (
         multilevel_models.MODELS
@@ -118,7 +130,9 @@ def faults():
         run = None if hasattr(target, "draw") else sampler(model, target_accept=0.95)
         for seed, (problem, shift, ratio) in enumerate(FAULTS):
             draws = run(seed).posterior if run else target.draw(seed=seed)
-            wrong, parameter = with_a_fault(draws, density, shift, ratio, rng)
+            if not (case := planted(draws, density, shift, ratio, rng)):
+                continue
+            wrong, parameter = case
             judged = cache(lambda given, wrong=wrong: cj.compare(wrong, given))
             for counts, given in zip(
                 totals.values(), (density if run else target, density), strict=True
@@ -249,5 +263,7 @@ def causes(runs=10):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    for part in sys.argv[1:] or ("funnel", "right", "faults", "causes"):
-        {"funnel": funnel, "right": right, "faults": faults, "causes": causes}[part]()
+    parts = {"funnel": funnel, "right": right, "faults": faults, "causes": causes}
+    parts["scales"] = lambda: faults(with_a_fault_in_a_scale)
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -8,7 +8,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.errors import UndefinedError
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Names, Numbers
-from conjugacy.core.wording import number, numbers, one_of, percent
+from conjugacy.core.wording import listed, number, numbers, one_of, percent
 from conjugacy.inference.estimation.sources import Posterior, Source, values_for
 from conjugacy.models.base import ConjugateFit, ExactFit, Model, require_fit
 
@@ -21,6 +21,9 @@ class _Observing(Protocol):
 
     @property
     def observed(self) -> Array: ...
+
+    @property
+    def potentials(self) -> tuple[str, ...]: ...
 
 
 def require_probability(prob: object) -> None:
@@ -131,6 +134,15 @@ def bayes_factor(fit: ExactFit, against: Model | ExactFit | Numbers) -> Result:
     if np.isnan(log_factor):
         raise UndefinedError("The likelihood is undefined at that point.")
     notes = ["A prior tuned on these data makes its own evidence optimistic."] if tuned else []
+    if (
+        isinstance(fit, _Observing)
+        and isinstance(against, _Observing)
+        and (names := dict.fromkeys([*fit.potentials, *against.potentials]))
+    ):
+        notes.append(
+            f"A Potential counts as written, and cannot be checked: {listed(names)}. The factor "
+            "holds only if each is a normalised density, of the same data in both models."
+        )
     if 700 < abs(log_factor) < np.inf:
         notes.append(
             f"The factor is 10^{number(log_factor / np.log(10), 6)}: use log_bayes_factor."

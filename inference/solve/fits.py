@@ -111,6 +111,11 @@ class ModelFit[D: LaidOutDistribution](GivenPosterior[D]):
         """The data that the evidence is that of, flat and in rising order."""
         return self._observed
 
+    @property
+    def potentials(self) -> tuple[str, ...]:
+        """The names of the terms that may hold other data, or lack a constant."""
+        return tuple(each.name for each in self._model.potentials)
+
     def log_likelihood(self, point: Point) -> Array:
         self._require_roles("The likelihood")
         if absent := [name for name in self._density.layout.variables if name not in point]:

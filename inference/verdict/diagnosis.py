@@ -20,6 +20,7 @@ from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.inference.verdict.conditional import PlacedDraws
 from conjugacy.inference.verdict.findings import Finding, of_repair, of_spread
 from conjugacy.inference.verdict.health import Health
+from conjugacy.inference.verdict.marginal_fault import MarginalFault
 from conjugacy.inference.verdict.panel import ScorePanel
 from conjugacy.inference.verdict.rounding import Precisions
 from conjugacy.inference.verdict.targets import as_drawn
@@ -72,20 +73,20 @@ class Inquiry:
             # Scores given the others call such draws too wide, which is true only along a line.
             kept = (f for f in findings if f.problem not in ("too wide", "too narrow"))
             return (*(of_spread(*pair) for pair in ratios), *kept)
-        if self._is_plain(findings[0]) or (placed := self._placed) is None:
+        if (series := self._marginal_behind(findings[0])) is not None:
+            return MarginalFault(self._result, self._panel, series).findings(self._precisions)
+        if (placed := self._placed) is None:
             return findings
         suspects = self._suspects(placed)
         found = suspects and blame(placed.density, placed.positions, suspects, self._result.ess)
         return self._blamed(found, placed) if found else findings
 
-    def _is_plain(self, finding: Finding) -> bool:
-        """Whether an exact marginal shows it, in which no other parameter has a part."""
-        columns = self._panel.columns
-        alone = (columns[r.series[0]] for r in self._found if len(r.series) == 1)
-        return self._given is None and any(
-            not column.given and column.name(self._result.space) == finding.parameter
-            for column in alone
-        )
+    def _marginal_behind(self, finding: Finding) -> int | None:
+        """The series of an exact marginal that shows it, in which no other parameter has a part."""
+        columns, space = self._panel.columns, self._result.space
+        alone = (r.series[0] for r in self._found if len(r.series) == 1 and self._given is None)
+        plain = (j for j in alone if not columns[j].given)
+        return next((j for j in plain if columns[j].name(space) == finding.parameter), None)
 
     @cached_property
     def _placed(self) -> PlacedDraws | None:

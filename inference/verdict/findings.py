@@ -248,11 +248,10 @@ class _Writer:
         problem, text = _of_parameter(rejection.family, size, rejection.detail)
         if rejection.family == "gap":
             values = self._flat[column.variable].reshape(self._z[0].size, -1)[:, column.entry]
-            is_low = rejection.detail == "lower"
-            edge = (
-                f"below {number(values.min(), 3)}" if is_low else f"above {number(values.max(), 3)}"
+            side, edge = (
+                ("below", values.min()) if rejection.detail == "lower" else ("above", values.max())
             )
-            text += f": no draw lies {edge}"
+            text += f": no draw lies {side} {number(edge, _digits(edge, np.ptp(values), 3))}"
         is_plain_shift = rejection.family == "location" and not column.given
         if is_plain_shift and isinstance(self._space, Distribution):
             if column.variable not in self._medians:
@@ -265,9 +264,13 @@ class _Writer:
         return Finding(name, problem, size, f"{subject} {text}.")
 
 
+def _digits(value: float, difference: float, least: int) -> int:
+    """Enough of a value to show such a difference."""
+    return int(np.clip(np.log10(abs(value) / max(abs(difference), 1e-300) + 1) + 3, least, 15))
+
+
 def _medians(sampled: float, exact: float, link: str) -> str:
-    closeness = abs(exact) / max(abs(sampled - exact), 1e-300)
-    digits = int(np.clip(np.log10(closeness + 1) + 3, 4, 15))
+    digits = _digits(exact, sampled - exact, 4)
     return f": its median is {number(sampled, digits)}, {link} {number(exact, digits)}"
 
 
@@ -277,13 +280,16 @@ def of_spread(name: str, ratio: float) -> Finding:
 
 
 def of_repair(
-    name: str, shift: float, ratio: float, medians: tuple[float, float], rivals: list[str]
+    name: str,
+    shift: float,
+    ratio: float,
+    medians: tuple[float, float],
+    rivals: list[str],
+    link: str = "and should be about",
 ) -> list[Finding]:
     """The larger of a parameter's errors in location and in scale, and the other if it is near."""
     problem, text = _of_parameter("location", shift, "")
-    moved = Finding(
-        name, problem, shift, f"{name} {text}{_medians(*medians, 'and should be about')}."
-    )
+    moved = Finding(name, problem, shift, f"{name} {text}{_medians(*medians, link)}.")
     # Each one's part in the divergence between two normals.
     parts = {moved: shift**2 / 2, of_spread(name, ratio): (ratio**2 - 1) / 2 - np.log(ratio)}
     first, *rest = sorted(
@@ -295,7 +301,9 @@ def of_repair(
 
 
 def _sds(size: float) -> str:
-    return f"{'at least ' if np.isclose(abs(size), LARGEST_SCORE) else ''}{number(abs(size), 2)} sd"
+    # Unlike a probability, a shift may be rounded to 1.
+    shown = number(round(abs(size), 2) if abs(size) > 0.9 else abs(size), 2)
+    return f"{'at least ' if np.isclose(abs(size), LARGEST_SCORE) else ''}{shown} sd"
 
 
 def _of_parameter(family: str, size: float, side: str) -> tuple[str, str]:

@@ -374,6 +374,13 @@ def test_a_bayes_factor_between_two_models(eight):
         cj.bayes_factor(eight, other)
 
 
+def test_a_bayes_factor_says_that_it_cannot_see_into_a_potential(eight):
+    with schools() as model:
+        pm.Potential("tilt", -model["tau"])
+    assert "'tilt'" in str(cj.bayes_factor(eight, cj.solve(model, integrate=True)))
+    assert "Potential" not in str(cj.bayes_factor(eight, eight))
+
+
 def test_a_flat_prior_has_a_posterior_but_no_evidence():
     fit = solved(lambda: pm.Normal("y", pm.Flat("mu"), pm.HalfFlat("sigma"), observed=Y))
     student = stats.t(28, Y.mean(), np.sqrt(Y.var() / 28))

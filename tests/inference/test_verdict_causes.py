@@ -241,6 +241,35 @@ def test_draws_need_not_hold_the_deterministics_and_those_that_they_hold_are_jud
         assert "jointly" not in str(result)
 
 
+@pytest.mark.parametrize(
+    ("shift", "ratio", "problem"), [(1, 1, "too high"), (3, 1, "too high"), (0, 0.4, "too narrow")]
+)
+def test_a_skewed_parameter_that_is_only_moved_has_one_finding(shift, ratio, problem):
+    fit = cj.solve(schools(centred=False), integrate=True)
+    draws = fit.draw().drop_vars("theta")
+    tau = draws["tau"]
+    moved = tau.mean() + shift * tau.std() + ratio * (tau - tau.mean())
+    (finding,) = cj.compare(draws.assign(tau=moved), fit).findings
+    assert (finding.parameter, finding.problem) == ("tau", problem)
+    assert finding.size == pytest.approx(shift or ratio, rel=0.1)
+
+
+def test_a_wrong_dependence_beside_a_wrong_marginal_is_kept():
+    fit = cj.solve(schools(centred=False), integrate=True)
+    draws = fit.draw().drop_vars("theta")
+    apart = (draws["tau"] + 3).roll(draw=1)
+    first, *rest = cj.compare(draws.assign(tau=apart), fit).findings
+    assert first.problem == "too high" and "wrong dependence" in {each.problem for each in rest}
+
+
+def test_the_edge_of_a_gap_keeps_the_digits_that_place_it():
+    values = 1e6 + 1e-3 * stats.truncnorm(-9, 1).rvs((4, 1000), random_state=0)
+    message = cj.compare({"a": values}, {"a": stats.norm(1e6, 1e-3)}).findings[0].message
+    assert float(message.split("above ")[1].rstrip(".").replace(",", "")) == pytest.approx(
+        values.max(), rel=0, abs=1e-5
+    )
+
+
 def test_what_was_done_to_save_time_is_in_the_details():
     with pm.Model() as model:
         pm.Logistic("x", shape=300)
