@@ -37,7 +37,8 @@ class MarginalFault:
         """In the parameter's own units if that tells them better, and without their echoes."""
         found = self._result.findings
         own = [finding for finding in found if finding.parameter == found[0].parameter]
-        if (moved := self._as_moved(own[0].parameter)) and self._is_simpler(moved, own):
+        moved = [_unless_told(finding, own) for finding in self._as_moved(own[0].parameter)]
+        if moved and moved != own and self._is_simpler(moved, own):
             found = (*moved, *(finding for finding in found if finding not in own))
         echoes = self._echoes(precisions)
         return tuple(finding for finding in found if finding not in echoes)
@@ -71,8 +72,6 @@ class MarginalFault:
             return not (self._result.divergences or self._fits((levels - low) / (high - low)))
         if len(moved) != len(own):
             return len(moved) < len(own)
-        if np.allclose([f.size for f in moved], [f.size for f in own], rtol=0.1):
-            return False
         line = _line(special.ndtri(_LEVELS), scores := special.ndtri(levels))
         return line is None or not self._fits(special.ndtr((scores - line[0]) / line[1]))
 
@@ -96,6 +95,14 @@ class MarginalFault:
         left = explain(checks.rejections(panel, result.false_alarm), panel, draws, self._joint)
         # Other faults may hide a pair's, so a pair is cleared only if nothing is left.
         return [] if left else pairs
+
+
+def _unless_told(finding: Finding, told: list[Finding]) -> Finding:
+    """The test's own finding, if it says much the same: a size changes units only for a gain."""
+    for each in told:
+        if each.problem == finding.problem and np.isclose(each.size, finding.size, rtol=0.05):
+            return each
+    return finding
 
 
 def _line(exact: Array, sampled: Array) -> tuple[float, float] | None:
