@@ -129,10 +129,9 @@ def _read_sheets(path: Path, options: ReadOptions) -> Mapping[str, _Sheet]:
             if options.sheet is not None and options.sheet not in book.sheet_names:
                 hint = nearest(options.sheet, book.sheet_names)
                 raise ValueError(f"{path}: there is no sheet {quoted(options.sheet)}. {hint}")
-            return {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                for name in ([options.sheet] if options.sheet else book.sheet_names)
-            }
+            names = [options.sheet] if options.sheet else book.sheet_names
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+            return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError:
         raise ValueError(
             f"{path}: this is not a readable workbook. Save it again, without a password."
