@@ -13,7 +13,9 @@ from conjugacy.core.wording import chance, named
 from conjugacy.inference.decisions.choice import lacking_data, set_aside
 from conjugacy.inference.decisions.contrast import pair_of
 from conjugacy.inference.decisions.ranking import Better, Groups, contenders, sign_of
+from conjugacy.inference.decisions.sampled import SampledMetric
 from conjugacy.inference.estimation.intervals import require_probability
+from conjugacy.inference.estimation.sources import Source
 from conjugacy.models.base import ExactFit
 from conjugacy.models.metrics.metric import Metric, Quantity
 from conjugacy.reports import wording
@@ -38,6 +40,12 @@ def _described(source: Groups) -> tuple[Metric, str, str]:
     metric = source.metric() if isinstance(source, ExactFit) else None
     metric = metric or contenders(source)
     return metric, *wording.names_of(metric, source.columns if isinstance(source, ExactFit) else {})
+
+
+def _exact_quantiles(source: Source, levels: Array) -> Array:
+    """Of shape (levels, entries), for the entries of the source's variables in turn."""
+    answers = source.answer(lambda law, _: np.stack([law.quantile(q) for q in levels], axis=-1))
+    return np.vstack([answers[name] for name in source.templates]).T
 
 
 def forest(
@@ -118,7 +126,12 @@ def intervals(
     """
     require_probability(prob)
     metric, what, kind = _described(contenders(fit, var_names) if var_names else fit)
-    quantiles = metric.marginal.ppf(wording.interval_levels(prob)[:, None])
+    levels = wording.interval_levels(prob)
+    if isinstance(fit, ExactFit) and isinstance(metric, SampledMetric):
+        # Ranking these groups takes joint draws, but each one's own interval is exact.
+        quantiles = _exact_quantiles(Source(fit, None, var_names), levels)
+    else:
+        quantiles = metric.marginal.ppf(levels[:, None])
     lacking = lacking_data(metric, sign_of(better))
     head, tail = wording.ends(np.lexsort((-sign_of(better) * quantiles[2], lacking)), most)
     shown = np.concatenate([head, tail])

@@ -654,3 +654,13 @@ def test_the_groups_can_be_ranked_and_plotted_and_the_model_checked(eight):
     labels = cj.plots.intervals(eight, var_names="theta").get_yticklabels()
     assert {label.get_text() for label in labels} == set("ABCDEFGH")
     assert cj.check_model(schools(centred=False), eight).verdict == "pass"
+
+
+@pytest.mark.parametrize("names", [["theta"], ["mu", "tau"]])
+def test_plotted_intervals_are_the_exact_ones_and_not_those_of_draws(eight, names):
+    ends = cj.interval(eight, 0.9, var_names=names)
+    medians = cj.estimate(eight, "median", var_names=names)
+    order = np.argsort(-np.hstack([medians[name] for name in names]))
+    ax = cj.plots.intervals(eight, 0.9, var_names=names)
+    drawn = np.array(ax.collections[0].get_segments())[..., 0]
+    assert_allclose(drawn, np.vstack([ends[name] for name in names])[order], atol=1e-8)
