@@ -4,23 +4,25 @@ Besides the options that it declares, every command gets those for reading, chec
 saving, and `--count` for frequency tables. models/beta_bernoulli/command.py is an example.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.sums import Additive
 from conjugacy.core.types import FittedRows
 from conjugacy.core.wording import quoted
 
 type Holds = Literal[
-    "label", "outcome", "count", "non-negative", "number", "outcome or number", "features"
+    "label", "id", "outcome", "count", "non-negative", "number", "outcome or number", "features"
 ]
 """Labels arrive as a Categorical of every label so far, sorted, with one type and spelling in all
 batches. An outcome is 1.0 or 0.0, and numbers are finite floats. Features are a frame, with floats
-for a numeric column and a Categorical for one of text; unless named, they are all other columns."""
+for a numeric column and a Categorical for one of text; unless named, they are all other columns.
+IDs are as the file has them, without spaces around them, and there may be any number of them."""
 
 type Rows = Mapping[str, pd.Series | pd.DataFrame]
 """A batch of complete rows: a Series for each `Column` that was given. It bears the file's name for
@@ -30,25 +32,36 @@ type Settings = Mapping[str, Any]
 """The value of each `Setting` that was given."""
 
 
+class Again(Protocol):
+    """Another pass over the file: the sum of `statistics` over its batches."""
+
+    def __call__[S: Additive](self, statistics: Callable[[Rows], S], /) -> S: ...
+
+
 @dataclass(frozen=True)
 class Column:
     """The option `--name COL`, which names a column of the file.
 
     The fit remembers the column's name under `role`. For labels, `plural` says what they are, at
-    `most` so many may occur, and `several` columns may be joined into one label.
+    `most` so many may occur, and `several` columns may be joined into one label. With a column that
+    `is_summary`, each row may well be a group of its own.
     """
 
     name: str
     holds: Holds
     help: str
-    role: Literal["outcome", "by", "size"] | None = None
+    role: Literal["outcome", "by", "size", "cluster"] | None = None
     required: bool = False
     several: bool = False
     plural: str = "groups"
     most: int = 10_000
+    is_summary: bool = False
 
 
 BY = Column("by", "label", "the column that names each row's group, or several", "by", several=True)
+UNIT = Column(
+    "unit", "id", "whose row it is, where one user, school or patient has several", "cluster"
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +100,11 @@ class Command:
     labels by column, so that new rows are spelled to match: for features their names, and under
     "text" those that are text. `rows` turns all rows of a small file into `rows=` of the report.
     The defaults suit the columns --value and --by.
+    `revisit(fit, again, columns)` completes a fit with what only a second pass can tell, such as
+    its residuals; `columns` are the names of those that were given.
+
+    Families may share a command. They then differ in their `forms`, which choose among them.
+
     `decides` adds `--better`, `--tolerance`, `--threshold` and `--control`.
     """
 
@@ -101,6 +119,7 @@ class Command:
         model.statistics(*values_by_group(rows, settings))
     )
     finish: Callable[[Any, Settings], Any] = lambda fit, settings: fit
+    revisit: Callable[[Any, Again, Collection[str]], Any] = lambda fit, again, columns: fit
     known: Callable[[Any], Mapping[str, pd.Index | None]] = lambda fit: {"by": fit.groups}
     rows: Callable[[Rows, Settings], FittedRows] | None = None
     decides: bool = True

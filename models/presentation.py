@@ -18,6 +18,7 @@ from conjugacy.core.types import Label
 from conjugacy.core.wording import counted
 from conjugacy.models.distributions.distribution import Distribution, ParameterSpace
 from conjugacy.models.distributions.supports import Simplex, Unit
+from conjugacy.models.metrics.league import League
 from conjugacy.models.metrics.metric import MetricFields, Quantity
 
 
@@ -72,6 +73,10 @@ class Presentation(Displayed):
         """The tables behind `findings`."""
         return []
 
+    def whole_table(self, prob: float = 0.95) -> pd.DataFrame | None:
+        """Every row of the answer's table, as numbers, if the family has a table of its own."""
+        return None
+
 
 class ParameterPresentation(Presentation):
     """Of a model with parameters and a prior."""
@@ -117,6 +122,21 @@ class PosteriorPresentation(ParameterPresentation):
     @property
     @abstractmethod
     def posterior(self) -> Distribution: ...
+
+    def fallback(self) -> "PosteriorPresentation | None":
+        """A fit of the same rows that assumes less, if they plainly do not suit this model.
+
+        A report takes its headline from that one. None if the model suits, or nothing can help.
+
+        >>> import conjugacy as cj
+        >>> cj.GammaPoisson().fit([3, 0, 2, 4, 1]).fallback() is None
+        True
+        """
+        return None
+
+    def league(self) -> League | None:
+        """The groups against their population, in a model that has one."""
+        return None
 
     def describe_metric(self, variable: str) -> MetricFields:
         """The fields of a `Metric` that follow from one of the variables."""

@@ -33,9 +33,9 @@ def parser() -> argparse.ArgumentParser:
         help="for the reports (default: %(default)s)",
     )
     add_seed(sub)
-    for family in FAMILIES:
-        if family.command is not None:
-            families.add_parser(commands, family.command)
+    own = [family.command for family in FAMILIES if family.command is not None]
+    for name in dict.fromkeys(command.name for command in own):
+        families.add_parser(commands, [command for command in own if command.name == name])
     for module in (experiment, classify, predict, check):
         module.add_parser(commands)
     return top

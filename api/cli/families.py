@@ -1,7 +1,7 @@
 """The one driver that turns any family's `Command` into a subcommand."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from conjugacy.cli.files import about
-from conjugacy.cli.fitting import Analysis, run_fitting
+from conjugacy.cli.fitting import Analysis, given_options, run_fitting
 from conjugacy.cli.options import (
     SEVERAL,
     Commands,
@@ -22,7 +22,9 @@ from conjugacy.cli.options import (
     read_options,
     real,
 )
+from conjugacy.core.sums import Additive
 from conjugacy.inference.decisions.recommendation import default_tolerance
+from conjugacy.models import family_of
 from conjugacy.models.base import Fitted
 from conjugacy.models.command import Column, Command, Rows, Setting, option
 from conjugacy.reports.answer import Question
@@ -40,9 +42,9 @@ _TAKES: dict[str, dict[str, Any]] = {
 }
 
 
-def add_parser(commands: Commands, command: Command) -> None:
-    """The family's own options, and then those that all share."""
-    run = partial(_run, command)
+def add_parser(commands: Commands, variants: Sequence[Command]) -> None:
+    """The options of the families that share a command, and then those that all commands have."""
+    command, run = _together(variants), partial(_run, variants)
     sub = add_command(commands, command.name, run, command.purpose, *command.examples)
     sub.set_defaults(success=None, text=None, control=None, tolerance=None, threshold=None)
     sub.set_defaults(better="higher")
@@ -53,6 +55,22 @@ def add_parser(commands: Commands, command: Command) -> None:
         _add_decision(sub)
     _add_settings(sub, command.settings)
     add_fitting(sub)
+
+
+def _together(variants: Sequence[Command]) -> Command:
+    """With the options of all. Of two that have one name, the first gives the help."""
+    columns: dict[str, Column] = {}
+    settings: dict[str, Setting] = {}
+    for each in variants:
+        columns |= {column.name: column for column in each.columns if column.name not in columns}
+        settings |= {one.name: one for one in each.settings if one.name not in settings}
+    return replace(
+        variants[0],
+        examples=tuple(chain(*(each.examples for each in variants))),
+        columns=tuple(columns.values()),
+        forms=tuple(chain(*(each.forms for each in variants))),
+        settings=tuple(settings.values()),
+    )
 
 
 def _add_columns(sub: ArgumentParser, columns: Sequence[Column]) -> None:
@@ -110,11 +128,21 @@ def _amount(text: str) -> tuple[float, bool]:
     return real(text), text.endswith("%")
 
 
-def _run(command: Command, args: Namespace) -> int:
-    given = {column.name for column in command.columns if getattr(args, column.name) is not None}
-    _check_columns(command, given, args.success)
+def _run(variants: Sequence[Command], args: Namespace) -> int:
+    every = _together(variants)
+    given = {column.name for column in every.columns if getattr(args, column.name) is not None}
+    _check_columns(every, given, args.success)
+    form = given & set(chain(*every.forms))
+    command = next(each for each in variants if not each.forms or form in map(set, each.forms))
+    others = [name for name in _option_names(every) if name not in _option_names(command)]
+    if foreign := given_options(args, others):
+        raise ValueError(f"{foreign} does not go with {option(min(form))}. Leave it out.")
     of_model = [setting.name for setting in command.settings if setting.of_model]
     return run_fitting(args, of_model, partial(_analyse, command, args))
+
+
+def _option_names(command: Command) -> list[str]:
+    return [each.name for each in command.columns] + [each.name for each in command.settings]
 
 
 def _check_columns(command: Command, given: set[str], success: str | None) -> None:
@@ -136,13 +164,18 @@ def _check_update(command: Command, args: Namespace, known: Mapping[str, object]
 
 
 def _wanted(command: Command, args: Namespace, earlier: Fitted | None) -> dict[str, Wanted]:
+    if earlier is not None and (family := family_of(earlier)) and family.command is not command:
+        raise ValueError(
+            f"{args.update}: this fit was made from other kinds of column. Update it likewise."
+        )
     known = {} if earlier is None else command.known(earlier)
     _check_update(command, args, known)
 
     def of(column: Column) -> Wanted:
         names, labels = getattr(args, column.name), known.get(column.name)
         if column.holds != "features":
-            return Wanted(names, column.holds, labels, column.plural, column.most, args.success)
+            limits = column.plural, column.most, args.success
+            return Wanted(names, column.holds, labels, *limits, is_summary=column.is_summary)
         saved, text = (list(map(str, () if k is None else k)) for k in (labels, known.get("text")))
         return Wanted(names or saved, "features", text=[*(args.text or ()), *text])
 
@@ -177,6 +210,14 @@ def _settings(command: Command, args: Namespace, stream: Stream) -> dict[str, An
 
 
 def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
+    wanted, options = _wanted(command, args, earlier), read_options(args)
+
+    def again[S: Additive](kept: Rows | None, statistics: Callable[[Rows], S]) -> S:
+        if kept is not None:
+            return statistics(kept)
+        add_up = partial(summed, statistics=statistics, repeats=_repeats(command))
+        return read_columns(args.file, wanted, options, add_up).statistics
+
     def consume(stream: Stream) -> Analysis:
         batches = iter(stream)
         # The first batch shows whether the labels in the settings are numbers.
@@ -198,6 +239,7 @@ def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
         with about(args.file):
             fit = model.from_statistics(new if earlier is None else earlier.statistics + new)
             fit = command.finish(fit, settings)
+        fit = command.revisit(fit, partial(again, total.rows), list(stream.names))
         read = [column for column in command.columns if column.name in stream.names]
         roles = {column.role: stream.names[column.name] for column in read if column.role}
         unit = next((stream.unit(c.name) for c in read if c.role == "outcome"), None)
@@ -213,7 +255,7 @@ def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
             stream.cautions,
         )
 
-    return read_columns(args.file, _wanted(command, args, earlier), read_options(args), consume)
+    return read_columns(args.file, wanted, options, consume)
 
 
 def _tolerance(fit: Any, args: Namespace) -> float | None:

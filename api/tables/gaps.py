@@ -10,7 +10,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.types import Label
 from conjugacy.core.wording import counted, joined, quoted
 
-type Cells = Array | pd.Categorical
+type Cells = Array | pd.Categorical | pd.arrays.ArrowExtensionArray
 
 # A label has lost "most" rows if it lost half, at least so many, and twice the share of the others.
 _LEAST_LOST = 5

@@ -1,19 +1,13 @@
 """Classifies a table batch by batch, and writes it back with the predictions beside it."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.files import replacing
 from conjugacy.core.labels import is_named
 from conjugacy.core.types import FilePath
 from conjugacy.inference.decisions.actions import least_loss
@@ -22,9 +16,8 @@ from conjugacy.tables.batches import Batch, ReadOptions, Table
 from conjugacy.tables.numbers import NumberReader
 from conjugacy.tables.units import unit_changed
 from conjugacy.tables.words import LabelReader
+from conjugacy.tables.writing import as_arrow, write_batches
 
-_FORMULA = r"^[\s]*[=+\-@＝＋－＠]|^[\t\r]"
-_NUMBER = r"^\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*$"
 _MOST_PROBABILITIES = 4_000_000
 
 
@@ -109,26 +102,16 @@ def write_predictions(
     actions: pd.Index | None,
 ) -> None:
     """Add `predicted`, `action` if there are actions, each `p_<class>`, and `unusual`."""
-    kind = Path(out).suffix.lower()
-    if kind not in (".csv", ".tsv", ".txt", ".parquet"):
-        raise ValueError(f"{out}: predictions are written as .csv, .tsv or .parquet. Rename --out.")
-    names = _output_names(table, classes, actions)
-    if kind != ".parquet":
-        names = _as_text(pa.array(names)).to_pylist()
-    class_names, writer = _arrow_labels(classes), None
-    with replacing(out) as scratch, ExitStack() as stack:
+    class_names = as_arrow(classes)
+
+    def batches() -> Iterator[list[pa.Array]]:
+        part = None
         for part in parts:
-            arrays = _output_columns(part, class_names, actions)
-            batch = pa.record_batch(
-                arrays if kind == ".parquet" else list(map(_as_text, arrays)), names
-            )
-            if writer is None:
-                # Arrow's CSV writer does not close a file that it opened itself.
-                file = stack.enter_context(pa.OSFile(str(scratch), "wb"))
-                writer = stack.enter_context(_writer(file, batch.schema, kind, out))
-            writer.write(batch)
-        if writer is None:
+            yield _output_columns(part, class_names, actions)
+        if part is None:
             raise table.no_rows()
+
+    write_batches(_output_names(table, classes, actions), batches(), out)
 
 
 def _output_names(table: Table, classes: pd.Index, actions: pd.Index | None) -> list[str]:
@@ -142,7 +125,7 @@ def _output_columns(
     parsed = {j: pa.array(values, from_pandas=True) for j, values in part.numbers.items()}
     arrays = [parsed.get(j, column) for j, column in enumerate(part.batch.columns)]
     arrays.append(classes.take(part.log_probabilities.argmax(axis=1)))
-    arrays += [] if actions is None else [_arrow_labels(actions).take(part.chosen)]
+    arrays += [] if actions is None else [as_arrow(actions).take(part.chosen)]
     arrays += map(pa.array, [*np.exp(part.log_probabilities).T, part.unusual["unusual"]])
     return arrays
 
@@ -151,32 +134,3 @@ def _free(names: list[str], taken: list[str]) -> list[str]:
     while set(names) & set(taken):
         names = [f"new_{name}" for name in names]
     return names
-
-
-def _arrow_labels(labels: pd.Index) -> pa.Array:
-    array = pa.array(labels.map(str) if labels.dtype == object else labels)
-    return array.cast(pa.string()) if array.type == pa.large_string() else array
-
-
-def _as_text(column: pa.Array) -> pa.Array:
-    """An apostrophe makes a spreadsheet show what it would otherwise run as a formula."""
-    if column.type != pa.string():
-        return column
-    risky = pc.match_substring_regex(column, _FORMULA)
-    if not risky.true_count:
-        return column
-    risky = pc.and_not(risky, pc.match_substring_regex(column, _NUMBER))
-    return pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
-
-
-def _writer(
-    file: pa.NativeFile, schema: pa.Schema, kind: str, out: FilePath
-) -> pa.parquet.ParquetWriter | pa.csv.CSVWriter:
-    if kind == ".parquet":
-        return pa.parquet.ParquetWriter(file, schema)
-    if any(pa.types.is_nested(field.type) for field in schema):
-        raise ValueError(
-            f"{out}: the input has nested columns, which text cannot hold. Write .parquet."
-        )
-    options = pa.csv.WriteOptions(delimiter="\t" if kind == ".tsv" else ",")
-    return pa.csv.CSVWriter(file, schema, write_options=options)

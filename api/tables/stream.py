@@ -22,6 +22,7 @@ from conjugacy.tables.numbers import NumberReader, is_number_type
 from conjugacy.tables.totals import Totals
 from conjugacy.tables.units import is_currency, unit_role
 from conjugacy.tables.words import (
+    IdReader,
     JoinedLabels,
     LabelReader,
     NotNumberedError,
@@ -39,7 +40,8 @@ class Wanted:
 
     Labels are spelled to match `known` ones; `plural` says what they are, and `most` is their
     limit. `success` is an outcome's word for 1. `text` names features that are text even if they
-    look like numbers, and is None where all must be numbers.
+    look like numbers, and is None where all must be numbers. With a column that
+    `is_summary`, labels need not repeat.
     """
 
     names: str | Sequence[str]
@@ -49,6 +51,7 @@ class Wanted:
     most: int = 10_000
     success: str | None = None
     text: Sequence[str] | None = ()
+    is_summary: bool = False
 
     @property
     def each_name(self) -> list[str]:
@@ -126,6 +129,7 @@ class Stream:
         self._is_plain = [c.type == pa.string() or is_number_type(c) for c in first.columns]
         self._identifiers: dict[str, int] = {}
         self._labels: dict[str, LabelReader | JoinedLabels] = {}
+        self._ids: dict[str, IdReader] = {}
         self._label_columns: list[LabelReader] = []
         self._outcomes: dict[str, OutcomeReader] = {}
         self._features: dict[str, Features] = {}
@@ -149,6 +153,8 @@ class Stream:
             self._prepare_features(key, column, first, options)
         elif column.holds == "label":
             self._labels[key] = self._label_reader(self._columns[key], column, options, worded)
+        elif column.holds == "id":
+            self._ids[key] = IdReader(self._table, self._columns[key][0], options)
         else:
             j = self._columns[key][0]
             if column.holds in _NUMERIC or self._holds_numbers(column, first.columns[j]):
@@ -237,6 +243,7 @@ class Stream:
     def _parsed(self, batch: Batch) -> tuple[Rows, Array | None]:
         """The wanted columns, and the mask of incomplete rows if there are any."""
         cells: dict[str, Cells] = {key: reader.read(batch) for key, reader in self._labels.items()}
+        cells |= {key: reader.read(batch) for key, reader in self._ids.items()}
         for key, outcomes in self._outcomes.items():
             cells[key] = np.array([0.0, 1.0, np.nan])[outcomes.read(batch)]
         values = self._numbers_and_levels(batch)
@@ -274,7 +281,7 @@ class Stream:
             raise self._no_rows()
         for reader in self._label_columns:
             # With counts, each row may well be a group of its own.
-            if not self._counts:
+            if not (self._counts or any(column.is_summary for column in self._wanted.values())):
                 reader.refuse_ids(self._used + self._dropped)
         for reader in (*self._label_columns, *self._levels.values()):
             reader.finish()

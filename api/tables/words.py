@@ -196,6 +196,25 @@ class LabelReader:
         self._table.caution(problem, column=self.column)
 
 
+class IdReader:
+    """One column's IDs. None are remembered, so there may be any number of them."""
+
+    def __init__(self, table: Table, column: int, options: ReadOptions) -> None:
+        self._table, self._column = table, column
+        self._missing = Missing(NO_VALUE, table.missing_in(column, options))
+
+    def read(self, batch: Batch) -> pd.arrays.ArrowExtensionArray:
+        """As text, with a null where a row has none."""
+        try:
+            cells = pc.utf8_trim_whitespace(batch.columns[self._column].cast(pa.string()))
+        except pa.ArrowException:
+            problem = f"it holds {batch.columns[self._column].type} values. Convert them to text."
+            raise self._table.error(batch.rows[0], self._column, problem) from None
+        is_missing = pc.is_in(pc.utf8_lower(cells), pa.array(self._missing.words))
+        known = pc.if_else(is_missing, None, cells) if is_missing.true_count else cells
+        return pd.arrays.ArrowExtensionArray(known)
+
+
 class JoinedLabels:
     """The labels of several columns as one text, such as 'B, mobile'."""
 
