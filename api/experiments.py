@@ -1,7 +1,7 @@
-"""A whole experiment from a table with one row per unit."""
+"""A whole experiment from a table."""
 
-from collections.abc import Mapping, Sequence, Sized
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import pandas as pd
@@ -12,6 +12,7 @@ from conjugacy.core.identifiers import unit_columns
 from conjugacy.core.inputs import over_rows
 from conjugacy.core.labels import as_pandas
 from conjugacy.core.partitions import is_dask
+from conjugacy.core.sums import Additive
 from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import nearest, quoted
 from conjugacy.inference.decisions.ranking import Better
@@ -24,7 +25,7 @@ from conjugacy.inference.experiments.design import (
     Design,
 )
 from conjugacy.inference.experiments.kinds import KindName
-from conjugacy.inference.experiments.tally import Tally, tally
+from conjugacy.inference.experiments.passes import tallied
 from conjugacy.reports.answer import Answer
 from conjugacy.reports.experiment.answer import experiment_answer
 from conjugacy.reports.terminal import answer_panels
@@ -51,13 +52,17 @@ class Experiment(Analysis):
     @property
     def cautions(self) -> list[str]:
         """What in the data should make a reader doubt the decision."""
-        return list(filter(None, [self._answer.alarm, *self._answer.cautions]))
+        return self._answer.every_caution
+
+    @property
+    def _panels(self) -> list[Panel]:
+        return answer_panels(self._answer, details=True)
 
     def __repr__(self) -> str:
-        return "\n\n".join(map(Panel.text, answer_panels(self._answer)))
+        return "\n\n".join(map(Panel.text, self._panels)).lstrip()
 
     def _repr_html_(self) -> str:
-        return "".join(map(Panel.html, answer_panels(self._answer)))
+        return "".join(map(Panel.html, self._panels))
 
 
 def experiment(
@@ -74,10 +79,13 @@ def experiment(
     segments: str | Sequence[str] = (),
     before: ByMetric[str] | None = None,
     prob: float = 0.95,
+    unit: str | None = None,
+    denominator: ByMetric[str] | None = None,
+    cap: ByMetric[Amount] | None = None,
 ) -> Experiment:
     """Check the split, set each arm against the control on each metric, and decide.
 
-    `table` has one row per unit, and its column `by` names the arms. The first of `metrics`
+    The column `by` of `table` names each row's arm. The first of `metrics`
     decides: an arm will do if E[best value − its value] ≤ `tolerance`. The others are guards, on
     which it must be no worse than the control by `margin`, with probability 90%. Both amounts are
     in the metric's units, or a percentage of the control's value as text.
@@ -85,6 +93,11 @@ def experiment(
     A column of yes and no is a "rate", and any other a "mean", unless `kind` says otherwise.
     `before` is a column measured before the experiment, to adjust for. These two, `better` and
     `margin` may be dicts by metric. `split` is the intended share of each arm; by default, equal.
+
+    Each row is a unit, unless the column `unit` says whose it is. A metric is then the mean of all
+    rows, with the uncertainty of the units. With a `denominator` it is the ratio of two columns'
+    sums, and with the unit as that, each unit's total. `cap` limits every row at a value, or at a
+    quantile of all arms together such as "99.9%". Both may be dicts by metric.
 
     >>> import conjugacy as cj
     >>> table = {"page": ["old", "new"] * 500, "bought": [0, 1] * 30 + [1, 1] * 40 + [0, 0] * 430}
@@ -104,11 +117,18 @@ def experiment(
         segments=[segments] if isinstance(segments, str) else list(segments),
         before=before,
         prob=prob,
+        unit=unit,
+        denominator=denominator,
+        cap=cap,
     )
     frame = _frame(table)
-    design = replace(design, identifiers=_identifiers(frame, design))
-    columns = _columns(frame, design.columns)
-    found = Experiment(design, over_rows(partial(_tally, design), **columns))
+    names = [*design.columns, *([] if unit else _identifiers(frame, design))]
+    columns = _columns(frame, names)
+
+    def over_table[S: Additive](statistics: Callable[[Mapping[str, Column]], S]) -> S:
+        return over_rows(partial(_by_name, statistics, names), **columns)
+
+    found = Experiment(design, tallied(design, over_table))
     for caution in found.cautions:
         warn(caution)
     return found
@@ -144,8 +164,10 @@ def _columns(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Column]:
     return {str(name): frame[name] for name in names}
 
 
-def _tally(design: Design, *columns: Column) -> Tally:
-    rows = dict(zip(design.columns, (pd.Series(as_pandas(c)) for c in columns), strict=True))
+def _by_name[S](
+    statistics: Callable[[Mapping[str, Column]], S], names: Sequence[str], *columns: Column
+) -> S:
+    rows = dict(zip(names, (pd.Series(as_pandas(c), copy=False) for c in columns), strict=True))
     if len({len(column) for column in rows.values()}) > 1:
-        raise ValueError("The columns differ in length. Give one value per unit in each.")
-    return tally(design, rows)
+        raise ValueError("The columns differ in length. Give one value per row in each.")
+    return statistics(rows)

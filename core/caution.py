@@ -12,7 +12,9 @@ class Gravity(IntEnum):
     """The answer is probably wrong."""
     DOUBT = 1
     """The answer could change."""
-    SLIGHT = 2
+    MENDED = 2
+    """The answer allows for it already."""
+    SLIGHT = 3
     """Worth knowing, but it hardly moves the answer."""
 
 
@@ -45,3 +47,8 @@ def as_caution(text: str) -> Caution:
 def gravest_first(cautions: Iterable[str]) -> list[Caution]:
     """Each once. Those that are equally grave keep their order."""
     return sorted(map(as_caution, dict.fromkeys(cautions)), key=lambda each: each.gravity)
+
+
+def option_among(cautions: Iterable[str]) -> str:
+    """The gravest one's sentence for the headline, if any has one."""
+    return next((each.option for each in gravest_first(cautions) if each.option), "")

@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from conjugacy.core.arrays import Array, read_only
+from conjugacy.core.arrays import Array, frozen, read_only
 from conjugacy.core.extremes import Extremes
 from conjugacy.core.grouped import GroupedRows, count_of, shaped
 from conjugacy.core.labels import align, sources, taken
@@ -42,6 +42,8 @@ class GroupSums:
 
     names: ClassVar[tuple[str, ...]] = ()
     """The sums that a saved file must hold. With none, it holds what it holds."""
+    optional: ClassVar[tuple[str, ...]] = ()
+    """Further sums, which an earlier release did not save. They are NaN where they are unknown."""
     when_empty: ClassVar[Mapping[str, float]] = {}
     """What a group with no rows has, where that is not 0."""
 
@@ -112,6 +114,8 @@ class GroupSums:
         """A name such as "waits/events" is a key within a key, and what is not finite is null."""
         content: dict[str, Json] = {"groups": saved_labels(self.groups)}
         for name, values in self.sums.items():
+            if name in self.optional and np.isnan(values).all():
+                continue
             folder, _, key = name.rpartition("/")
             (content.setdefault(folder, {}) if folder else content)[key] = _listed(values)
         return content | {"dropped": self.dropped}
@@ -126,7 +130,14 @@ class GroupSums:
             elif key not in ("groups", "dropped"):
                 flat[key] = value
         sums = {name: cls.restored_sum(name, flat[name], groups) for name in cls.names or flat}
-        return cls(groups, sums, int(saved["dropped"]))
+        return cls(groups, sums | cls.restored_optional(flat, groups), int(saved["dropped"]))
+
+    @classmethod
+    def restored_optional(
+        cls, saved: Mapping[str, Json], groups: pd.Index | None
+    ) -> dict[str, Array]:
+        unknown = [None] * count_of(groups)
+        return {k: frozen(saved.get(k, unknown)).reshape(len(unknown)) for k in cls.optional}
 
     @classmethod
     def restored_sum(cls, name: str, stored: Json, groups: pd.Index | None) -> Array:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.grouped import count_of, require_length
-from conjugacy.core.labels import align, as_column, sources
+from conjugacy.core.labels import align, as_column, positions
 from conjugacy.core.threads import in_threads
 
 # Whole numbers are their own codes if they leave at most so many places empty for each row.
@@ -38,15 +38,30 @@ class Cells:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def where(self, kept: Array) -> "Cells":
+        sums = {name: values[kept] for name, values in self.sums.items()}
+        return Cells(self.ids[kept], self.codes[kept], self.groups, self.rows[kept], sums)
+
+    @cached_property
+    def _further(self) -> pd.Index:
+        """The ID of each cell that is not its unit's first. A unit's cells are neighbours."""
+        return self.ids[1:][np.asarray(self.ids[1:] == self.ids[:-1], dtype=bool)]
+
+    @property
+    def units(self) -> int:
+        return len(self) - len(self._further)
+
     @cached_property
     def shared(self) -> pd.Index:
-        """The IDs that are in several groups. A unit's cells are neighbours."""
-        return self.ids[1:][np.asarray(self.ids[1:] == self.ids[:-1])].unique()
+        """The IDs that are in several groups."""
+        return self._further.unique()
 
 
 @dataclass(frozen=True, eq=False)
 class UnitSums:
     """Batches add up with `+`, and `cells` has their total. `dropped` counts the rows with no ID.
+
+    A term that a batch lacks is 0 there.
 
     >>> first = UnitSums.of(["u", "v", "u"], {"spend": np.array([1.0, 2.0, 4.0])})
     >>> total = (first + UnitSums.of(["v", None], {"spend": np.array([8.0, 16.0])})).cells
@@ -143,11 +158,13 @@ def _merged(parts: Sequence[Cells]) -> Cells:
     def codes_of(part: Cells) -> Array:
         if groups is None or part.groups is None:
             return part.codes
-        own = sources(part.groups, groups)
-        return np.asarray(np.flatnonzero(own >= 0)[np.argsort(own[own >= 0])][part.codes])
+        return np.asarray(positions(part.groups, groups)[part.codes])
 
     filled = [part for part in parts if len(part)] or [first]
     ids = filled[0].ids.append([part.ids for part in filled[1:]])
     codes, rows = (np.concatenate(list(map(f, filled))) for f in (codes_of, lambda p: p.rows))
-    terms = {name: np.concatenate([part.sums[name] for part in filled]) for name in first.sums}
+    terms = {
+        name: np.concatenate([part.sums.get(name, np.zeros(len(part))) for part in filled])
+        for name in {name: None for part in parts for name in part.sums}
+    }
     return _summed(*_numbered(ids), codes, groups, rows, terms)

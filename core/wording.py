@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import islice
@@ -27,6 +28,17 @@ def listed(labels: Iterable[object], most: int = 6) -> str:
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """'1 row', '2,000 rows'."""
     return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
+
+
+def plural(noun: str) -> str:
+    """Of a column's name, as 'hospitals' or 'counties'. If that is no plain word, 'groups'."""
+    if not re.fullmatch("(?=.*[aeiou])[A-Za-z][a-z]{3,}", noun) or noun.endswith(
+        ("s", "ed", "ing")
+    ):
+        return "groups"
+    if re.search("[^aeiou]y$", noun):
+        return f"{noun[:-1]}ies"
+    return noun + ("es" if noun.endswith(("x", "ch", "sh")) else "s")
 
 
 def nearest(name: object, choices: Iterable[object]) -> str:

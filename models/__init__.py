@@ -9,6 +9,7 @@ from conjugacy.models import (
     linear_regression,
     normal_means,
     pooled_rates,
+    ratio_of_sums,
     table_classifier,
 )
 from conjugacy.models.base import Fitted
@@ -21,6 +22,7 @@ from conjugacy.models.gaussian_classes import GaussianClasses, NormalInverseWish
 from conjugacy.models.linear_regression import LinearRegression
 from conjugacy.models.normal_means import NormalInverseGamma, NormalMeans
 from conjugacy.models.pooled_rates import PooledRates
+from conjugacy.models.ratio_of_sums import RatioOfSums
 from conjugacy.models.table_classifier import TableClassifier
 
 __all__ = [
@@ -34,6 +36,7 @@ __all__ = [
     "NormalInverseWishart",
     "NormalMeans",
     "PooledRates",
+    "RatioOfSums",
     "TableClassifier",
 ]
 
@@ -47,6 +50,7 @@ FAMILIES = [
     linear_regression.FAMILY,
     table_classifier.FAMILY,
     delta_log_normal.FAMILY,
+    ratio_of_sums.FAMILY,
 ]
 BUILT_IN = tuple(FAMILIES)
 

@@ -1,9 +1,12 @@
 """Cautions about the rows themselves, which any family may have cause to give."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 from conjugacy.core.audience import worded
+from conjugacy.core.caution import Caution, Gravity
 from conjugacy.core.extremes import DecidingRow, Extremes
+from conjugacy.core.identifiers import Repeats
 from conjugacy.core.types import Label
 from conjugacy.core.wording import counted, joined, percent, plain, quoted
 
@@ -31,16 +34,36 @@ def _sentinels(values: Sequence[float], names: list[str], first: Extremes) -> st
     remedy = worded(
         python="replace it with NaN", command="add " + " ".join(f"--missing {v}" for v in typed)
     )
-    return (
+    text = (
         f"{names[0][0].upper()}{names[0][1:]} holds {joined(typed, 6)} in {where}, far from all "
         f"other values.{rest}{also} If that is a code for no value, it distorts the answer: "
         f"{remedy}."
     )
+    option = f"If {joined(typed, 6)} stands for no value, this is wrong: {remedy}."
+    return Caution(text, Gravity.WRONG, option=option)
 
 
 def _typed(value: float) -> str:
     """With every digit, so that it matches the cell."""
     return f"{value:.0f}" if value.is_integer() and abs(value) < 1e15 else repr(value)
+
+
+def of_repeats(columns: Mapping[str, Repeats]) -> list[str]:
+    """For columns of IDs that the user did not name as the unit. One is enough to go on with."""
+    if not columns:
+        return []
+    column, found = max(columns.items(), key=lambda item: item[1].is_grave)
+    remedy = worded(python=f"unit={quoted(column)}", command=f"--unit {shlex.quote(column)}")
+    text = (
+        f"{column} looks like an ID, and repeats: {counted(found.rows, 'row')}"
+        f"{' that were looked at' if found.is_sample else ''} have {plain(found.ids)} different "
+        "values. Rows of one unit are alike, so counting each on its own makes the answer look "
+        f"surer than it is. Add {remedy}."
+    )
+    if not found.is_grave:
+        return [text]
+    option = f"This may be far too sure, as {column} repeats: run it again with {remedy}."
+    return [Caution(text, Gravity.WRONG, option=option)]
 
 
 def of_deciding_rows(columns: Mapping[str, DecidingRow]) -> list[str]:

@@ -88,6 +88,11 @@ def values_by_group(rows: Rows, settings: Settings) -> tuple[pd.Series, pd.Serie
     return rows["value"], rows.get("by")
 
 
+def value_per_row(rows: Rows) -> tuple[pd.Series, None]:
+    """The `pairs` of a command with the column --value."""
+    return rows["value"], None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Command:
     """`conjugacy NAME FILE ...`.
@@ -102,6 +107,10 @@ class Command:
     The defaults suit the columns --value and --by.
     `revisit(fit, again, columns)` completes a fit with what only a second pass can tell, such as
     its residuals; `columns` are the names of those that were given.
+
+    `pairs` gives each row's numerator and denominator, or None for 1, and with it the command
+    answers `--unit` as a ratio of sums. `settle` ends the total of the batches, where they hold
+    more than statistics.
 
     Families may share a command. They then differ in their `forms`, which choose among them.
 
@@ -118,6 +127,8 @@ class Command:
     statistics: Callable[[Any, Rows, Settings], Any] = lambda model, rows, settings: (
         model.statistics(*values_by_group(rows, settings))
     )
+    settle: Callable[[Any], Any] = lambda total: total
+    pairs: Callable[[Rows], tuple[pd.Series, pd.Series | None]] | None = None
     finish: Callable[[Any, Settings], Any] = lambda fit, settings: fit
     revisit: Callable[[Any, Again, Collection[str]], Any] = lambda fit, again, columns: fit
     known: Callable[[Any], Mapping[str, pd.Index | None]] = lambda fit: {"by": fit.groups}

@@ -43,7 +43,7 @@ class Family:
         name: str,
         model: type[GroupedModel[Any]],
         examples: Callable[[], Mapping[str, Example]],
-        command: Command,
+        command: Command | None,
     ) -> Self:
         """That of a family whose model and sums save themselves."""
 

@@ -138,12 +138,18 @@ class PosteriorPresentation(ParameterPresentation):
         """The groups against their population, in a model that has one."""
         return None
 
+    def scaled(self, quantity: Quantity) -> Quantity:
+        """For so many of the denominator, if the role "per" among the `columns` asks for that."""
+        if "per" not in self.columns:
+            return quantity
+        return quantity.for_every(float(self.columns["per"]), self.columns.get("size"))
+
     def describe_metric(self, variable: str) -> MetricFields:
         """The fields of a `Metric` that follow from one of the variables."""
         posterior = self.posterior
         (dim,) = posterior.variables[variable].dims or ("",)
         return {
-            "quantity": self.quantity(variable),
+            "quantity": self.scaled(self.quantity(variable)),
             "variable": variable,
             "dim": dim,
             "labels": posterior.coords[dim] if dim else pd.RangeIndex(1),

@@ -1,14 +1,19 @@
 """A question and its answer, as the page, the terminal and the JSON all receive them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Self
 
+import pandas as pd
+
+from conjugacy.core.caution import gravest_first, option_among
 from conjugacy.core.display import Panel
 from conjugacy.core.types import FittedRows, Label, Table
 from conjugacy.inference.decisions.ranking import Better, sign_of
 from conjugacy.inference.estimation.intervals import require_probability
+
+_MOST_CAUTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,7 @@ class Question:
     """What the user wants decided, and the rows if they are at hand.
 
     `control` is the label that other groups are set against, and `prob` the mass of intervals.
+    `cautions` are what is already known against the answer.
     """
 
     tolerance: float | None = None
@@ -26,6 +32,7 @@ class Question:
     control: Label = None
     prob: float = 0.95
     title: str | None = None
+    cautions: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         require_probability(self.prob)
@@ -35,6 +42,11 @@ class Question:
     def sign(self) -> int:
         """1 where higher is better, and −1 where lower is."""
         return sign_of(self.better)
+
+    @property
+    def option(self) -> str:
+        """What the headline must say, where the answer is unsound until an option is given."""
+        return option_among(self.cautions)
 
     @property
     def has_options(self) -> bool:
@@ -81,7 +93,7 @@ class Answer:
     `model_fit` and the first of `plots`. `decision` holds the tables behind them, and `data` notes
     on what was read. `technical` is for the statistician, and `results` for programs.
     An `alarm` is a doubt that must be read before the answer. `set_aside` names the groups that
-    the headline is not about.
+    the headline is not about. `table` gives every row behind the answer, as numbers.
     """
 
     question: str
@@ -96,3 +108,18 @@ class Answer:
     results: dict[str, Any] = field(default_factory=dict)
     alarm: str | None = None
     set_aside: list[str] = field(default_factory=list)
+    table: Callable[[], pd.DataFrame] | None = None
+
+    @property
+    def every_caution(self) -> list[str]:
+        """The alarm, and then the gravest first."""
+        return list(map(str, filter(None, [self.alarm, *gravest_first(self.cautions)])))
+
+    @property
+    def first_cautions(self) -> list[str]:
+        """Those of the first screen, apart from the alarm."""
+        return self.every_caution[bool(self.alarm) : _MOST_CAUTIONS]
+
+    @property
+    def more_cautions(self) -> list[str]:
+        return self.every_caution[_MOST_CAUTIONS:]

@@ -22,6 +22,11 @@ class Check:
     brief: str = ""
 
     @property
+    def line(self) -> str:
+        """All that a terminal says of a pass."""
+        return "MCMC check: PASS. A sampler confirmed the computation, not the choice of model."
+
+    @property
     def is_alarm(self) -> bool:
         """Whether it belongs above the answer."""
         return self.verdict in ("fail", "inconclusive")

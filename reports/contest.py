@@ -1,4 +1,6 @@
-"""The answer about several groups: which is best, by how much, and what to do."""
+"""The answer about several groups: which is best, by how much, and any decision."""
+
+from functools import partial
 
 import numpy as np
 
@@ -20,22 +22,25 @@ from conjugacy.models.base import ExactFit
 from conjugacy.models.metrics.metric import Metric
 from conjugacy.reports import wording
 from conjugacy.reports.answer import Answer, Plot, Question
+from conjugacy.reports.description import description, no_cause
 from conjugacy.reports.sensitivity import add_sensitivity
 from conjugacy.reports.standings import LISTED, Standings
 
 _MOST_ARMS, _NEARLY_EQUAL = 5, 1.15
+_STILL_LIKELY = 0.9
 
 
 def contest(fit: ExactFit | None, metric: Metric, question: Question) -> Answer:
-    """The ranking, the leader against its nearest rival or the control, and the decision.
+    """The ranking, the leader against its nearest rival or the control, and the finding.
 
-    With no `fit`, the metric is one of draws.
+    Only a tolerance asks for a decision. With no `fit`, the metric is one of draws.
     """
     groups = Standings(metric, {} if fit is None else fit.columns, question)
     source, better, prob = fit or metric, question.better, question.prob
     caption = wording.forest_caption(prob)
     answer = Answer(f"Which {groups.kind} has the {groups.extreme} {groups.what}?", [])
     answer.plots.append(Plot.of(caption, "intervals", source, prob, most=LISTED, better=better))
+    answer.table = groups.whole_table
     if len(metric.labels) > MOST_GROUPS:
         return _unranked(answer, groups)
     advice = _advice(metric, question)
@@ -45,23 +50,38 @@ def contest(fit: ExactFit | None, metric: Metric, question: Question) -> Answer:
     else:
         figures, tolerance, ranking = advice.ranking, advice.tolerance, advice.outcome.ranking
     first = int(ranking.order[0])
-    answer.decision.append(groups.ranking(ranking.lacking, figures, tolerance))
+    answer.table = partial(groups.whole_table, figures)
+    limit = None if advice is None else question.tolerance
+    answer.decision.append(groups.ranking(ranking.lacking, figures, limit))
     second = _add_control(answer, groups, ranking.order)
     pair, sides = groups.contrast(first, second), (groups.labels[first], groups.labels[second])
     answer.results |= {"ranking": figures, "contrast": pair.assign(first=sides[0], second=sides[1])}
-    answer.answer = [_headline(groups, advice, ranking, second)]
+    if advice is not None and question.tolerance is None:
+        answer.answer = [*description(groups, ranking, pair, second), no_cause(groups)]
+    else:
+        answer.answer = [_headline(groups, advice, ranking, second)]
+        answer.answer += (
+            [] if ranking.lacking[second] else [_difference(groups, pair, first, second)]
+        )
     if not ranking.lacking[second]:
-        answer.answer.append(_difference(groups, pair, first, second))
         caption = f"How far {groups.name(first)} is from {groups.name(second)}."
         answer.plots.append(Plot.of(caption, "lift", source, *sides, prob))
     if advice is not None:
         _add_advice(answer, groups, advice)
-        answer.cautions += _uneven_split(metric)
+        is_trial = question.tolerance is not None or question.control is not None
+        answer.cautions += _uneven_split(metric) if is_trial else []
     if fit is not None and fit.reference_fits():
         sensitivity = prior_sensitivity(fit, tolerance, better).isel({metric.dim: [first]})
         shown = ["mean", "p_best", "expected_loss"]
-        add_sensitivity(answer, sensitivity, shown, bool(ranking.lacking.any()))
+        is_moot = question.tolerance is None and not _sureness_changes(sensitivity)
+        add_sensitivity(answer, sensitivity, shown, is_moot or bool(ranking.lacking.any()))
     return answer
+
+
+def _sureness_changes(sensitivity: Result) -> bool:
+    """Whether a leader that is clear under one prior is materially less so under another."""
+    odds = sensitivity["p_best"].to_numpy()
+    return bool(odds.max() >= CLEARLY_BEST and odds.min() < _STILL_LIKELY)
 
 
 def _advice(metric: Metric, question: Question) -> Recommendation | None:
@@ -90,7 +110,9 @@ def _headline(
     if not ranking.lacking[second]:
         values += f", against {groups.value(second, False)} for {groups.name(second)}"
     if advice is not None:
-        narrator = Narrator(advice.outcome, groups.metric, groups.kind)
+        narrator = Narrator(
+            advice.outcome, groups.metric, groups.kind, bool(groups.question.option)
+        )
         return f"{narrator.headline(groups.what, values)}."
     return (
         f"{'' if odds >= CLEARLY_BEST else 'It is too close to call. '}With probability "
@@ -121,7 +143,7 @@ def _add_advice(answer: Answer, groups: Standings, advice: Recommendation) -> No
     doubtful = ranking.lacking & ~ranking.is_out
     # A group with no data makes every risk large, and that is then the one thing to say.
     is_blocked = doubtful.any() and advice.choice is None
-    if not is_blocked:
+    if not (is_blocked or groups.question.tolerance is None or groups.question.option):
         answer.answer.append(_risk(groups, advice.outcome))
     if aside := np.flatnonzero(ranking.is_out).tolist():
         answer.set_aside += map(groups.name, aside)
@@ -130,7 +152,7 @@ def _add_advice(answer: Answer, groups: Standings, advice: Recommendation) -> No
         each = groups.with_sizes(doubtful)
         answer.cautions.append(
             f"There are too few data to judge {each}: an estimate there rests on the prior."
-            + (" Collect some, or leave that out to decide among the rest." if is_blocked else "")
+            + " Collect more, or leave that out to judge the rest."
         )
     answer.results["recommendation"] = {
         name: getattr(advice, name)
@@ -154,7 +176,7 @@ def _risk(groups: Standings, outcome: Choice) -> str:
     place = f"It is the {groups.extreme} of {count:,} with probability {odds}. "
     relative = metric.mean_log is not None
     limit = percent(tolerance) if relative else metric.quantity.difference(tolerance, 10)
-    risk = Narrator(outcome, metric, groups.kind).risk(limit, by_default=question.tolerance is None)
+    risk = Narrator(outcome, metric, groups.kind).risk(limit)
     return f"{place if count > 2 else ''}Taking {question.better} as better, {risk}"
 
 
@@ -180,7 +202,7 @@ def _unranked(answer: Answer, groups: Standings) -> Answer:
     )
     answer.cautions.append(
         f"There are {len(order):,} to compare, and chances of being best are worked out for up to "
-        f"{MOST_GROUPS:,}. Among so many, the first may lead by luck."
+        f"{MOST_GROUPS:,}. Among so many, the first may lead by luck: read its interval."
     )
     answer.decision.append(groups.ranking(np.zeros(len(order), dtype=bool), None, None))
     if (control := groups.question.control) is not None:

@@ -51,9 +51,10 @@ def write_page(path: str | os.PathLike[str], page: Page) -> None:
     answer = page.answer
     sections = [
         Section("In detail", answer.decision, answer.plots[1:]),
+        Section("More cautions", [Panel("", lead=more)] if (more := answer.more_cautions) else []),
         Section("The data", [Panel("", lead=answer.data)] if answer.data else []),
     ]
-    more = Section("More on the answer", answer.technical, answer.technical_plots)
+    technical = Section("More on the answer", answer.technical, answer.technical_plots)
     check = computation_check(page.checks, page.own_draws, page.from_draws)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {
@@ -67,7 +68,7 @@ def write_page(path: str | os.PathLike[str], page: Page) -> None:
         answer=answer,
         check=check,
         sections=sections,
-        statistician=[more, *page.statistician],
+        statistician=[technical, *page.statistician],
         versions={"Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
     )

@@ -5,6 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from conjugacy.core.audience import worded
 from conjugacy.core.files import writable
 from conjugacy.core.progress import progress as show_progress
 from conjugacy.core.threads import exclusive
@@ -16,7 +19,7 @@ from conjugacy.inference.graphs.user_models import is_model
 from conjugacy.inference.mcmc.room import has_room_for_report
 from conjugacy.inference.mcmc.sampling import sample
 from conjugacy.inference.solve.given import GivenPosterior
-from conjugacy.inference.verdict.compare import FALSE_ALARM, verdict_on
+from conjugacy.inference.verdict.compare import FALSE_ALARM, compare, verdict_on
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.inference.verdict.targets import Posterior, as_target, as_written
 from conjugacy.models.base import ExactFit, Fit, Fitted
@@ -45,6 +48,7 @@ def report(
     progress: bool = True,
     control: Label = None,
     prob: float = 0.95,
+    per: float | None = None,
 ) -> Path:
     """Write one HTML file: the answer for whoever must decide, then the statistician's checks.
 
@@ -52,8 +56,8 @@ def report(
     The model is sampled and judged, unless you pass your own `draws` (with `names`, as for
     `compare`) or `mcmc=False`. For groups, `tolerance` and `better` are those of `recommend`, and
     each group is set against `control`. A single value is compared with `threshold`. `prob` is the
-    mass of the intervals. For a classifier, `rows=(X, y)` adds leave-one-out results, and `loss` a
-    decision.
+    mass of the intervals, and `per` shows a rate for so many of its denominator. For a classifier,
+    `rows=(X, y)` adds leave-one-out results, and `loss` a decision.
 
     >>> import conjugacy as cj
     >>> fit = cj.BetaBernoulli().fit(successes=437, trials=980)
@@ -64,6 +68,8 @@ def report(
     if draws is not None and not mcmc:
         raise ValueError("Give either your own draws or mcmc=False, but not both.")
     question = Question(tolerance, better, threshold, loss, rows, control, prob, title)
+    if per is not None:
+        fit = for_every(fit, per)
     with exclusive():
         if isinstance(fit, Analysis):
             _report_experiment(fit, path, question, draws, mcmc, seed, progress)
@@ -82,6 +88,25 @@ def report(
                 "out mcmc=False."
             )
     return Path(path)
+
+
+def for_every(fit: object, per: float) -> ExactFit:
+    """The same fit, whose figures are shown for so many of their denominator."""
+    if not (isinstance(per, int | float | np.number) and 0 < per < np.inf):
+        option = worded(python="per", command="--per")
+        raise ValueError(f"{option} must be a positive number, such as 1000; got {per!r}.")
+    if not isinstance(fit, ExactFit) or fit.metric() is None:
+        raise ValueError("Only a rate or a mean can be shown for so many units. Leave that out.")
+    return fit.with_columns(per=repr(float(per)))
+
+
+def sampled_verdict(fit: ExactFit, seed: int | None, progress: bool = True) -> Comparison:
+    """On NUTS draws of the fit and of any fallback: the fit's, unless only the other's fails."""
+    own, fallback = compare(sample(fit, seed, progress=progress), fit), fit.fallback()
+    if own and isinstance(fallback, ExactFit):
+        other = compare(sample(fallback, seed, progress=progress), fallback)
+        return own if other else other
+    return own
 
 
 def _report_experiment(
@@ -115,6 +140,8 @@ def _verdict(
         # A posterior that is given as distributions has no model to sample.
         if isinstance(given, Mapping) or not has_room_for_report(target):
             return None
+        if given is target and target.fallback() is not None:
+            return sampled_verdict(target, seed, progress)
         is_users = isinstance(target, GivenPosterior) and target.integrated
         draws = (
             sample_of(as_written(given), seed, progress)

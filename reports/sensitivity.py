@@ -21,7 +21,7 @@ def add_sensitivity(
         if sensitivity["decision_changes"] and not explained:
             answer.cautions.append(
                 "This answer changes with the prior, which is what was assumed before the data. "
-                "The data alone do not settle it."
+                "The data alone do not settle it: collect more before you rely on it."
             )
     notes = sensitivity.attrs["notes"].splitlines()
     answer.technical.append(Panel(sensitivity.attrs["title"], [table], notes))

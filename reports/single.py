@@ -10,6 +10,7 @@ from conjugacy.models.metrics.metric import Metric
 from conjugacy.reports import wording
 from conjugacy.reports.answer import Answer, Plot, Question
 from conjugacy.reports.sensitivity import add_sensitivity
+from conjugacy.reports.standings import Standings
 
 
 def single_value(fit: ExactFit, metric: Metric, question: Question) -> Answer:
@@ -17,7 +18,7 @@ def single_value(fit: ExactFit, metric: Metric, question: Question) -> Answer:
     quantity, threshold, tail = metric.quantity, question.threshold, (1 - question.prob) / 2
     marginal = marginal_entry(metric.marginal, (1,), 0)
     what = quantity.of(fit.columns.get("outcome"))
-    low, middle, high = map(float, (marginal.ppf(tail), marginal.ppf(0.5), marginal.isf(tail)))
+    low, middle, high = metric.quantiles(question.prob)[:, 0].tolist()
     value = wording.estimate(quantity, low, middle, high, unit=True)
     bounds = quantity.with_unit(wording.span(quantity, low, high).replace(" to ", " and "))
     answer = Answer(
@@ -27,8 +28,9 @@ def single_value(fit: ExactFit, metric: Metric, question: Question) -> Answer:
             f"With {wording.level(question.prob)} probability it lies between {bounds}.",
         ],
     )
+    answer.table = Standings(metric, fit.columns, question).whole_table
     if metric.sizes is not None and not metric.sizes.any():
-        answer.cautions.append("There are no data, so this answer is the prior alone.")
+        answer.cautions.append("There are no data, so this answer is the prior alone. Add rows.")
     if threshold is not None:
         _require_threshold(threshold, metric)
         sides = {"above": float(marginal.sf(threshold)), "below": float(marginal.cdf(threshold))}
@@ -50,7 +52,8 @@ def _evidence(metric: Metric) -> str:
     if metric.sizes is None:
         return ""
     size = wording.size_of(metric, 0)
-    if metric.quantity.is_fraction and metric.observed is not None and metric.sizes[0]:
+    is_count = metric.quantity.is_fraction and metric.size_noun != "unit"
+    if is_count and metric.observed is not None and metric.sizes[0]:
         count = metric.observed[0] * metric.sizes[0]
         if np.isclose(count, np.round(count), rtol=1e-13, atol=1e-9):
             return f", from {plain(np.round(count))} of {size}"

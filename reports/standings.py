@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import SupportsFloat
 
 import numpy as np
+import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.display import Panel
@@ -45,6 +46,16 @@ class Standings:
         words = ("highest", "lowest") if self.metric.is_choice else ("largest", "smallest")
         return words[self.question.sign < 0]
 
+    @property
+    def opposite(self) -> str:
+        """The word for the last place."""
+        return "lowest" if self.question.sign > 0 else "highest"
+
+    @property
+    def title(self) -> str:
+        unit = f" ({self.metric.quantity.unit})" if self.metric.quantity.unit else ""
+        return f"The {self.what}{unit}, {self.extreme} first"
+
     @cached_property
     def labels(self) -> list[Label]:
         return list(self.metric.labels.tolist())
@@ -52,10 +63,7 @@ class Standings:
     @cached_property
     def quantiles(self) -> Array:
         """Each interval's lower end, the median and the upper end: shape (3, G)."""
-        marginal, tail = self.metric.marginal, (1 - self.question.prob) / 2
-        return np.vstack(
-            [marginal.ppf(np.array([[tail], [0.5]])), marginal.isf(np.array([[tail]]))]
-        )
+        return self.metric.quantiles(self.question.prob)
 
     @cached_property
     def order(self) -> Array:
@@ -74,6 +82,12 @@ class Standings:
         low, middle, high = self.quantiles[:, i]
         return wording.estimate(self.metric.quantity, low, middle, high, unit)
 
+    def gap(self, first: int, second: int, low: float, high: float) -> str:
+        """The size of the gap between two estimates, with the digits that its interval bears."""
+        quantity, size = self.metric.quantity, abs(np.subtract(*self.quantiles[1, [first, second]]))
+        figure = wording.gap(quantity, size, wording.digits_for(low, high, 2))
+        return f"{figure} {wording.gap_unit(quantity)}".rstrip()
+
     def chance(self, probability: SupportsFloat) -> str:
         known = float(probability)
         return "" if np.isnan(known) else chance(known, self.metric.resolution)
@@ -90,23 +104,44 @@ class Standings:
         metric, (head, tail) = self.metric, wording.ends(order, LISTED)
         rows, notes = [], list(metric.notes)
         for i in (*head, *tail):
-            low, _, high = self.quantiles[:, i]
-            interval = wording.span(metric.quantity, low, high)
-            row = {"": str(self.labels[i]), "estimate": self.value(i, unit=False)}
-            row[f"{wording.level(self.question.prob)} interval"] = interval
+            row = self.row(i)
             if ranking is not None:
                 row[f"chance of {self.extreme}"] = self.chance(ranking["p_best"][i])
             if ranking is not None and tolerance is not None:
                 row["risk"] = self._risk(float(ranking["expected_loss"][i]), tolerance)
-            rows.append(row | self._evidence(i, wording.digits_for(low, high)))
+            rows.append(row | self.evidence(i))
         if tolerance is not None:
             unit = wording.gap_unit(metric.quantity) if metric.mean_log is None else ""
             notes.insert(0, f"The risk is what choosing it gives up on average{_in(unit)}.")
         table = wording.with_gap(rows, len(head), len(order) - len(rows))
-        unit = f" ({metric.quantity.unit})" if metric.quantity.unit else ""
-        title = f"The {self.what}{unit}, {self.extreme} first"
-        title += ", then what lacks data" if lacking.any() else ""
+        title = self.title + (", then what lacks data" if lacking.any() else "")
         return Panel(title, [table.rename(columns={"": self.kind})], notes)
+
+    def row(self, i: int) -> dict[str, str]:
+        """The label, under an empty heading, then the estimate and its interval."""
+        interval = wording.span(self.metric.quantity, *self.quantiles[::2, i])
+        row = {"": str(self.labels[i]), "estimate": self.value(i, unit=False)}
+        return row | {f"{wording.level(self.question.prob)} interval": interval}
+
+    def whole_table(self, ranking: Result | None = None) -> pd.DataFrame:
+        """Every group in the order of the estimates, as numbers. A fraction is not in percent."""
+        metric, scale = self.metric, self.metric.quantity.per or 1
+        low, middle, high = scale * self.quantiles
+        columns = {"estimate": middle, "lower": low, "upper": high}
+        if metric.observed is not None:
+            columns["observed"] = scale * metric.observed
+        if metric.sizes is not None:
+            columns[f"{metric.size_noun}s".replace(" ", "_")] = self._sizes
+        if ranking is not None:
+            columns[f"p_{self.extreme}"] = ranking["p_best"].to_numpy()
+        if ranking is not None and self.question.tolerance is not None:
+            in_units = scale if metric.mean_log is None else 1
+            columns["expected_loss"] = in_units * ranking["expected_loss"].to_numpy()
+        table = pd.DataFrame(columns)
+        if metric.dim:
+            name = f"{self.kind} (label)" if self.kind in (*columns, "rank") else self.kind
+            table.insert(0, name, metric.labels)
+        return table.iloc[self.order].reset_index(drop=True)
 
     def against(self, control: int, order: Array) -> tuple[Panel, dict[Label, Result]]:
         """Each listed group against the control: the table, and the contrasts by label."""
@@ -139,18 +174,23 @@ class Standings:
             return relative_loss(loss)
         return wording.gap(self.metric.quantity, loss)
 
-    def _evidence(self, i: int, digits: int) -> dict[str, str]:
+    def evidence(self, i: int) -> dict[str, str]:
+        """The observed figure, and how much data it is from."""
         metric, cells = self.metric, {}
         if metric.observed is not None:
-            seen = metric.observed[i]
+            seen, digits = metric.observed[i], wording.digits_for(*self.quantiles[::2, i])
             shown = wording.figure(metric.quantity, seen, digits)
             cells["observed"] = "no data" if np.isnan(seen) else shown
         if metric.sizes is not None:
-            # Categories share one total, so each shows its own part of it.
-            part = 1 if metric.is_choice or metric.observed is None else metric.observed[i]
-            size = round(float(np.nan_to_num(part) * metric.sizes[i]), 6)
-            cells[f"{metric.size_noun}s"] = plain(size)
+            cells[f"{metric.size_noun}s"] = plain(self._sizes[i])
         return cells
+
+    @cached_property
+    def _sizes(self) -> Array:
+        """Categories share one total, so each shows its own part of it."""
+        metric = self.metric
+        part = 1 if metric.is_choice or metric.observed is None else np.nan_to_num(metric.observed)
+        return np.asarray(np.round(part * np.asarray(metric.sizes, dtype=float), 6))
 
 
 def _in(unit: str) -> str:

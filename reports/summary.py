@@ -1,24 +1,31 @@
 """What any fit says. It is asked what it can do, and never which family it is."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from conjugacy.core.audience import worded
+from conjugacy.core.caution import Caution, Gravity, as_caution
 from conjugacy.core.wording import counted, named
 from conjugacy.inference.decisions.narration import leaving_out
+from conjugacy.inference.decisions.recommendation import default_tolerance
 from conjugacy.models.base import ExactFit, Fitted
 from conjugacy.models.classification.classifier import Classifier
 from conjugacy.models.metrics.metric import Metric
 from conjugacy.reports.answer import Answer, Plot, Question
 from conjugacy.reports.contest import contest
 from conjugacy.reports.families import classifier
+from conjugacy.reports.league import LeagueTable
 from conjugacy.reports.overview import overview_of_fit
 from conjugacy.reports.single import single_value
-from conjugacy.reports.wording import RESERVATION
+from conjugacy.reports.standings import Standings
+from conjugacy.reports.wording import reservation
 
 _NEGLIGIBLE_LOSS = 0.01
 _CAPTIONS = {
     "coefficients": "Each is for the step beside its name. A line across 0 could go either way.",
     "crosstab": "How each group's answers are shared out.",
+    "funnel": "Small groups stray further by chance. Those that are marked differ from the average "
+    "even after allowing for that.",
     "shrinkage": "The fewer data a group has, the further it is drawn towards the others.",
     "simplex": "Each point is one way to split 100%.",
 }
@@ -26,25 +33,60 @@ _CAPTIONS = {
 
 def summarise(fit: Fitted, question: Question) -> Answer:
     """The answer to the question that this fit is made for."""
+    shown, cautions = _surviving(fit)
+    question = replace(question, cautions=[*cautions, *question.cautions])
     if isinstance(fit, Classifier):
         answer = classifier.answer(fit, question)
     elif question.loss is not None:
         raise ValueError("A loss matrix is for a classifier. For groups, give a tolerance.")
     else:
-        answer = _of_parameters(fit, question)
-        answer.set_aside += [
-            named(label, fit.columns.get("by", "group")) for label in fit.set_aside
-        ]
-        if answer.set_aside:
-            answer.answer[0] += f" {leaving_out(answer.set_aside)}"
-        if fit.cautions():
-            answer.answer[0] += f" {RESERVATION}"
+        answer = _of_parameters(shown, _in_units_of(shown, fit, question))
+        by = fit.columns.get("by", "group")
+        answer.set_aside += [named(label, by) for label in fit.set_aside]
+        ending = [leaving_out(answer.set_aside)] if answer.set_aside else []
+        answer.answer[0] = " ".join(
+            [answer.answer[0], *ending, reservation(question.cautions)]
+        ).strip()
     answer.question = question.title or answer.question
-    answer.cautions = list(dict.fromkeys([*fit.cautions(), *answer.cautions]))
-    answer.model_fit = answer.model_fit or fit.goodness_of_fit()
+    answer.cautions = list(dict.fromkeys([*question.cautions, *answer.cautions]))
+    answer.model_fit = answer.model_fit or shown.goodness_of_fit()
+    if shown is not fit:
+        _add_fallback(answer, shown, fit, question)
     if fit.dropped:
         answer.data.append(f"Left out for missing values: {counted(fit.dropped, 'row')}.")
     return answer
+
+
+def _surviving(fit: Fitted) -> tuple[Fitted, list[str]]:
+    """The fit that the headline is from, and its cautions."""
+    fallback = fit.fallback() if isinstance(fit, ExactFit) else None
+    if not isinstance(fallback, Fitted):
+        return fit, fit.cautions()
+    both = map(as_caution, [*fit.cautions(), *fallback.cautions()])
+    return fallback, [
+        Caution(each.mended, Gravity.MENDED) if each.mended else each for each in both
+    ]
+
+
+def _in_units_of(shown: Fitted, fit: Fitted, question: Question) -> Question:
+    """A tolerance on the logarithm is a share of the leading value, for a metric that has none."""
+    if shown is fit or question.tolerance is None:
+        return question
+    assert isinstance(fit, ExactFit) and isinstance(shown, ExactFit)
+    before, now = fit.metric(), shown.metric()
+    if before is None or now is None or before.mean_log is None or len(now.labels) < 2:
+        return question
+    size = 100 * question.tolerance * default_tolerance(now, question.better)
+    return replace(question, tolerance=float(f"{size:.10g}"))
+
+
+def _add_fallback(answer: Answer, shown: Fitted, fit: Fitted, question: Question) -> None:
+    own = shown.as_panel()
+    note = "The other figures for the statistician are those of the model that does not suit."
+    title = f"The fit behind the answer. {own.title}"
+    answer.technical.insert(0, replace(own, title=title, notes=[*own.notes, note]))
+    answer.decision += [] if shown.tables(question.prob) else fit.tables(question.prob)
+    answer.results["fallback"] = answer.table and answer.table()
 
 
 def _of_parameters(fit: Fitted, question: Question) -> Answer:
@@ -60,6 +102,8 @@ def _of_parameters(fit: Fitted, question: Question) -> Answer:
         answer.question = fit.question() or answer.question
     answer.cautions += _lost_rows(fit.dropped, metric)
     answer.answer += findings
+    if (table := fit.whole_table(question.prob)) is not None:
+        answer.table, answer.results["table"] = table.copy, table
     answer.decision += fit.tables(question.prob)
     return answer
 
@@ -78,6 +122,8 @@ def _of_posterior(
     if metric is not None and _is_asked_of(metric, fit, question):
         answer = (single_value if len(metric.labels) == 1 else contest)(fit, metric, question)
         answer.plots[1:1] = own
+        if (league := fit.league()) is not None:
+            _add_league(answer, fit, LeagueTable(Standings(metric, fit.columns, question), league))
         return answer
     if has_findings and own:
         return Answer(_open_question(fit.columns), [], plots=own)
@@ -87,18 +133,37 @@ def _of_posterior(
     return answer
 
 
+def _add_league(answer: Answer, fit: ExactFit, league: LeagueTable) -> None:
+    """It takes the place of a contest's table, and of its words unless those were asked for."""
+    question, every_group = league.groups.question, answer.table
+    assert every_group is not None
+    if question.tolerance is None and question.control is None:
+        answer.question, answer.answer = league.question, league.lines
+    elif question.tolerance is None:
+        answer.answer = [*answer.answer[:2], *league.lines]
+    else:
+        answer.answer += league.lines[:-1]
+    answer.decision[0] = league.panel
+    answer.results["league"] = table = league.whole(every_group())
+    answer.table = table.copy
+    answer.plots.insert(0, _own_plot("funnel", fit, question))
+
+
 def _lost_rows(dropped: int, metric: Metric | None) -> list[str]:
     """A few rows lost among very many are only noted with the data."""
     size = 0 if metric is None or metric.sizes is None else metric.sizes.max()
     if dropped <= _NEGLIGIBLE_LOSS * size:
         return []
-    lost = f"The answer leaves out {counted(dropped, 'row')} with a missing value."
+    lost = (
+        f"The answer leaves out {counted(dropped, 'row')} with a missing value. Fill them in, or "
+        "check that they are like the rest."
+    )
     # A command's reader of tables cautions of them itself, and names the first.
     return list(filter(None, [worded(python=lost, command="")]))
 
 
 def _own_plot(name: str, fit: Fitted, question: Question) -> Plot:
-    options = {"prob": question.prob} if name in ("coefficients", "intervals") else {}
+    options = {"prob": question.prob} if name in ("coefficients", "funnel", "intervals") else {}
     return Plot.of(_CAPTIONS.get(name, ""), name, fit, **options)
 
 

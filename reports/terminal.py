@@ -6,6 +6,7 @@ from typing import Any
 
 from conjugacy.core.display import Panel
 from conjugacy.core.errors import UndefinedError
+from conjugacy.core.wording import counted
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.models.base import ExactFit, Fitted
 from conjugacy.reports.answer import Answer, Question
@@ -16,35 +17,53 @@ from conjugacy.reports.wording import without_exponents
 _ESTIMATES = 12
 
 
-def answer_panels(answer: Answer) -> list[Panel]:
-    """The part for the person who must decide."""
+def answer_panels(
+    answer: Answer,
+    checks: Sequence[Comparison] = (),
+    *,
+    title: str | None = None,
+    details: bool = False,
+    technical: Sequence[Panel] = (),
+) -> list[Panel]:
+    """The finding, its cautions and its tables. With `details`, the statistician's part too.
+
+    A check of the computation that did not pass comes before all else.
+    """
+    check, hidden = computation_check(checks), [] if details else answer.more_cautions
+    cautions = [*answer.first_cautions, *(answer.more_cautions if details else [])]
     lead = [f"Check this first: {answer.alarm}"] if answer.alarm else []
-    lead += [*answer.answer, *(f"Caution: {caution}" for caution in answer.cautions)]
+    lead += [*answer.answer, *(f"Caution: {caution}" for caution in cautions)]
+    if hidden:
+        more = counted(len(hidden), "lesser caution is", "lesser cautions are")
+        lead.append(f"{more} shown with --details.")
     lead += [f"Fit to the data: {answer.model_fit}"] if answer.model_fit else []
-    panels = [Panel(answer.question, lead=lead), *map(_written_out, answer.decision)]
-    notes = list(dict.fromkeys(answer.data))
-    return [*panels, Panel("The data", lead=notes)] if notes else panels
+    lead += [check.line] if check.verdict == "pass" else []
+    panels = [Panel(title or "", lead=lead), *map(_written_out, answer.decision)]
+    panels += [Panel("The data", lead=notes)] if (notes := list(dict.fromkeys(answer.data))) else []
+    panels += map(_written_out, technical if details else [])
+    verdict = Panel(check.headline, lead=check.lines)
+    if check.is_alarm:
+        return [verdict, *panels]
+    return [*panels, verdict] if checks and details else panels
 
 
 def terminal_panels(
-    fit: Fitted, question: Question, answer: Answer, comparison: Comparison | None = None
+    fit: Fitted,
+    question: Question,
+    answer: Answer,
+    comparison: Comparison | None = None,
+    *,
+    details: bool = False,
 ) -> list[Panel]:
-    """The answer, then the statistician's part. A check that did not pass comes before both."""
-    technical = list(answer.technical)
-    heading = Panel("For the statistician")
-    if isinstance(fit, ExactFit):
+    """`answer_panels` of a fit, whose estimates are part of the `details`."""
+    heading, technical = Panel("For the statistician"), list(answer.technical)
+    if details and isinstance(fit, ExactFit):
         heading = replace(heading, lead=[f"Prior: {fit.prior_description}"])
         technical.insert(0, _estimates(fit, question))
-    panels = answer_panels(answer)
-    panels += [heading, *map(_written_out, technical)] if technical else []
-    return with_verdict(panels, [] if comparison is None else [comparison])
-
-
-def with_verdict(panels: list[Panel], checks: Sequence[Comparison]) -> list[Panel]:
-    """The worst of any verdicts on draws stands last if it is a pass, and else first."""
-    check = computation_check(checks)
-    verdict = [Panel(check.headline, lead=check.lines)] if checks else []
-    return [*verdict, *panels] if check.is_alarm else [*panels, *verdict]
+    checks, more = [] if comparison is None else [comparison], [heading, *technical]
+    return answer_panels(
+        answer, checks, title=question.title, details=details, technical=more if technical else []
+    )
 
 
 def json_facts(
@@ -54,7 +73,7 @@ def json_facts(
     facts: dict[str, Any] = {
         "question": answer.question,
         "answer": answer.answer,
-        "cautions": answer.cautions,
+        "cautions": answer.every_caution,
         "model_fit": answer.model_fit,
         "data": next(iter(fit.as_panel().tables), []),
         "rows_left_out": fit.dropped,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.caution import Gravity, as_caution, option_among
 from conjugacy.core.display import cell, digits_needed
 from conjugacy.core.wording import percent, plain, rounded, rounded_percent
 from conjugacy.models.metrics.metric import Metric, Quantity
@@ -16,6 +17,12 @@ _NEGLIGIBLE = 1e-10
 
 # Many readers stop at the headline, so it must not sound surer than the cautions allow.
 RESERVATION = "But read the caution before you act."
+
+
+def reservation(cautions: Sequence[str]) -> str:
+    """The end of a headline: the option that gives a sound answer, or else a word of doubt."""
+    is_doubtful = any(as_caution(each).gravity <= Gravity.DOUBT for each in cautions)
+    return option_among(cautions) or (RESERVATION if is_doubtful else "")
 
 
 def level(prob: float) -> str:
@@ -46,9 +53,9 @@ def digits_for(low: float, high: float, least: int = 3) -> int:
 
 def figure(quantity: Quantity, value: float, digits: int = 3) -> str:
     """A value without its unit, for a table or the first end of a range."""
-    if quantity.is_fraction or quantity.unit == "%":
-        return rounded_percent(value if quantity.is_fraction else value / 100, digits)
-    return rounded(value, digits)
+    if quantity.is_percent or quantity.unit == "%":
+        return rounded_percent(value if quantity.is_percent else value / 100, digits)
+    return rounded(quantity.factor * value, digits)
 
 
 def amount(quantity: Quantity, value: float, digits: int = 3) -> str:
@@ -66,7 +73,7 @@ def estimate(quantity: Quantity, low: float, middle: float, high: float, unit: b
 
 def typed(quantity: Quantity, value: float) -> str:
     """A value that the user gave, with the digits that they gave."""
-    return level(value) if quantity.is_fraction else quantity.value(value, 10)
+    return level(value) if quantity.is_percent else quantity.value(value, 10)
 
 
 def span(quantity: Quantity, low: float, high: float) -> str:
@@ -77,7 +84,7 @@ def span(quantity: Quantity, low: float, high: float) -> str:
 
 def gap(quantity: Quantity, value: float, digits: int = 2, signed: bool = False) -> str:
     """A difference of two values, without `gap_unit`."""
-    return rounded(100 * value if quantity.is_fraction else value, digits, signed)
+    return rounded(quantity.factor * value, digits, signed)
 
 
 def gap_span(quantity: Quantity, low: float, high: float) -> str:
@@ -88,7 +95,7 @@ def gap_span(quantity: Quantity, low: float, high: float) -> str:
 def gap_with_span(quantity: Quantity, middle: float, low: float, high: float) -> str:
     """Such as '+1.2 points (+0.40 to +2.0)'."""
     centre, start, end = (gap(quantity, value, 2, signed=True) for value in (middle, low, high))
-    return f"{centre}{' points' if quantity.is_fraction else ''} ({start} to {end})"
+    return f"{centre}{' points' if quantity.is_percent else ''} ({start} to {end})"
 
 
 def lift_span(low: float, high: float) -> str:
@@ -100,7 +107,7 @@ def lift_span(low: float, high: float) -> str:
 
 def gap_unit(quantity: Quantity) -> str:
     """Words that keep a difference from being taken for a relative change."""
-    return "percentage points" if quantity.is_fraction or quantity.unit == "%" else quantity.unit
+    return "percentage points" if quantity.is_percent or quantity.unit == "%" else quantity.unit
 
 
 def size_of(metric: Metric, group: int) -> str:
@@ -117,9 +124,9 @@ def names_of(metric: Metric, columns: Mapping[str, str]) -> tuple[str, str]:
     return metric.quantity.of(columns.get("outcome")), columns.get("by", metric.dim)
 
 
-def ends(order: Array, most: int) -> tuple[Array, Array]:
+def ends(order: Array, most: int, tail: int | None = None) -> tuple[Array, Array]:
     """The head and the tail of a ranking, which together have at most `most` places."""
-    tail = most // 4 if len(order) > most else 0
+    tail = (tail or most // 4) if len(order) > most else 0
     return order[: most - tail], order[len(order) - tail :]
 
 

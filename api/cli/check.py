@@ -9,6 +9,7 @@ from conjugacy.cli.output import exit_code, show, show_json
 from conjugacy.reports.answer import Question
 from conjugacy.reports.report import write_report
 from conjugacy.reports.summary import summarise
+from conjugacy.tables.writing import write_frame
 
 
 def add_parser(commands: Commands) -> None:
@@ -44,6 +45,7 @@ def add_parser(commands: Commands) -> None:
         help="how often right draws may fail (default: 0.01)",
     )
     sub.add_argument("--report", metavar="FILE", help="write an HTML report")
+    sub.add_argument("--out", metavar="FILE", help="write each parameter's figures as .csv")
     add_presentation(sub)
 
 
@@ -57,8 +59,10 @@ def _run(args: Namespace) -> int:
         question = Question(prob=args.level, title=args.title)
         answer = summarise(fit, question)
         write_report(fit, args.report, question, answer, comparison, seed=0, own_draws=True)
+    table = comparison.table.reset_index()
+    if args.out:
+        write_frame(table, args.out)
     if args.json:
-        table = comparison.table.reset_index()
         show_json({"verdict": comparison.verdict, "comparison": comparison, "table": table})
     else:
         show([comparison.as_panel()])

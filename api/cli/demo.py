@@ -58,11 +58,13 @@ def run(args: Namespace) -> int:
             "textbook_model": textbook.verdict,
         }
         if not args.json:
-            first, *rest = terminal_panels(fit, question, answer, comparison)
+            panels = terminal_panels(
+                fit, replace(question, title=f"== {title}"), answer, comparison
+            )
             outcome = "agrees too" if textbook else f"is {textbook.verdict.upper()}"
             checked = f"The check of the textbook PyMC model {outcome}: {textbook.message}"
             ending = Panel(checked, lead=[f"Report: {path}"])
-            show([replace(first, title=f"== {first.title}"), *rest, ending])
+            show([*panels, ending])
     if args.json:
         show_json(results)
     return exit_code(*checks)

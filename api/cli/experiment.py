@@ -2,9 +2,8 @@
 
 import math
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from conjugacy.cli.files import about, guard_outputs
@@ -13,9 +12,11 @@ from conjugacy.cli.options import (
     SEVERAL,
     TABLE,
     Commands,
+    Once,
     add_checking,
     add_command,
     add_count,
+    add_output,
     add_presentation,
     add_reading,
     add_seed,
@@ -26,6 +27,7 @@ from conjugacy.cli.options import (
 )
 from conjugacy.cli.output import exit_code, say, show, show_json
 from conjugacy.core.display import Panel
+from conjugacy.core.sums import Additive
 from conjugacy.core.wording import number
 from conjugacy.inference.experiments.analysis import Analysis, labels_of_arms
 from conjugacy.inference.experiments.design import (
@@ -34,17 +36,20 @@ from conjugacy.inference.experiments.design import (
     Design,
     as_number,
 )
+from conjugacy.inference.experiments.passes import tallied
 from conjugacy.inference.experiments.planning import plan
-from conjugacy.inference.experiments.tally import MOST_ARMS, MOST_SEGMENTS, Tally, tally
+from conjugacy.inference.experiments.rows import MOST_ARMS, MOST_SEGMENTS
 from conjugacy.inference.verdict.comparison import Comparison
+from conjugacy.models.command import UNIT, Rows
 from conjugacy.reports.answer import Answer
 from conjugacy.reports.checks import computation_check
 from conjugacy.reports.experiment.answer import checked, experiment_answer, write_experiment
-from conjugacy.reports.terminal import answer_panels, with_verdict
+from conjugacy.reports.terminal import answer_panels
 from conjugacy.tables.batches import matches
 from conjugacy.tables.stream import Stream, Wanted, read_columns
 from conjugacy.tables.summing import summed
 from conjugacy.tables.words import alike_label, chosen_label
+from conjugacy.tables.writing import write_frame
 
 _AMOUNT = "in the metric's units, or a percentage of the control's value (default: {}%)"
 
@@ -55,10 +60,12 @@ def add_parser(commands: Commands) -> None:
         commands,
         "experiment",
         _run,
-        "decide an A/B test from one row per unit, on several metrics",
+        "decide an A/B test, on several metrics",
         "players.csv --by gate --control 30 --metrics retention_1 retention_7 rounds",
         "users.csv --by page --control old --metrics spend refunds --better refunds=lower "
         "--before spend=last_month --segments country --report answer.html",
+        "visits.csv --by page --control old --unit user --metrics clicks spend "
+        "--denominator clicks=views --cap spend=99.9%",
     )
     several: dict[str, Any] = SEVERAL | {"default": []}
     sub.add_argument("file", metavar="FILE", help=TABLE)
@@ -73,6 +80,7 @@ def add_parser(commands: Commands) -> None:
         help="the first decides, and the others guard",
         **several,
     )
+    sub.add_argument("--unit", action=Once, metavar="COL", help=UNIT.help)
     sub.add_argument("--segments", metavar="COL", help="also give results within these", **several)
     sub.add_argument("--split", metavar="ARM=SHARE", help="as intended (default: equal)", **several)
     sub.add_argument(
@@ -87,11 +95,13 @@ def add_parser(commands: Commands) -> None:
         ("--better", "higher|lower", "default: higher"),
         ("--margin", "AMOUNT", "the harm that a guard allows, " + _AMOUNT.format(DEFAULT_MARGIN)),
         ("--before", "COL", "adjust for a column that was measured before the experiment"),
+        ("--denominator", "COL", "make it a ratio of sums; the --unit here gives each one's total"),
+        ("--cap", "AMOUNT", "limit each row at a value, or at a quantile such as 99.9%%"),
         ("--success", "WORD", "the cell that is a success, in a column of other words"),
     ):
         group.add_argument(option, metavar=metavar, help=text, **several)
     add_count(sub)
-    add_presentation(sub)
+    add_output(add_presentation(sub))
     add_seed(add_checking(sub, "sample each metric's PyMC model, and compare"))
     add_reading(sub)
 
@@ -147,14 +157,16 @@ def _design(args: Namespace) -> Design:
         segments=args.segments,
         before=_by_metric(args, "before", "last_month"),
         prob=args.level,
+        unit=args.unit,
+        denominator=_by_metric(args, "denominator", "views"),
+        cap=_by_metric(args, "cap", "99.9%"),
     )
 
 
 def _wanted(args: Namespace, design: Design) -> dict[str, Wanted]:
     success = _by_metric(args, "success", "paid")
-    wanted = {
-        name: Wanted(name, "outcome or number") for name in [*design.covariates, *args.metrics]
-    }
+    wanted = {name: Wanted(name, "outcome or number") for name in design.numbers}
+    wanted |= {} if design.unit is None else {design.unit: Wanted(design.unit, "id")}
     wanted |= {name: Wanted(name, "outcome", success=word) for name, word in success.items()}
     wanted |= {
         name: Wanted(name, "label", plural="segments", most=MOST_SEGMENTS) for name in args.segments
@@ -172,11 +184,18 @@ def _run(args: Namespace) -> int:
     design, split = _design(args), pairs(args.split, "--split", "old=0.9 new=0.1")
     wanted = _wanted(args, design)
 
-    def consume(stream: Stream) -> tuple[Tally, Stream]:
-        read = design if args.count else replace(design, identifiers=stream.add_identifiers())
-        return summed(stream, partial(tally, read), repeats=args.count).statistics, stream
+    streams: list[Stream] = []
 
-    total, stream = read_columns(args.file, wanted, read_options(args), consume, keep_missing=True)
+    def over_table[S: Additive](statistics: Callable[[Rows], S]) -> S:
+        def consume(stream: Stream) -> S:
+            streams.append(stream)
+            if not (args.count or args.unit):
+                stream.add_identifiers()
+            return summed(stream, statistics, repeats=args.count).statistics
+
+        return read_columns(args.file, wanted, read_options(args), consume, keep_missing=True)
+
+    total, stream = tallied(design, over_table), streams[-1]
     with about(args.file):
         arms = labels_of_arms(total, design.by)
         shares = {alike_label(arm, arms): _share(text) for arm, text in split.items()}
@@ -192,18 +211,21 @@ def _run(args: Namespace) -> int:
     if args.report:
         write_experiment(analysis, args.report, answer, checks, args.seed)
         say(f"Wrote {args.report}")
-    _show(answer, checks, as_json=args.json)
+    if args.out and answer.table is not None:
+        write_frame(answer.table(), args.out)
+        say(f"Wrote {args.out}")
+    _show(args, answer, checks)
     return exit_code(*checks)
 
 
-def _show(answer: Answer, checks: Sequence[Comparison], *, as_json: bool) -> None:
-    if as_json:
-        cautions = list(filter(None, [answer.alarm, *answer.cautions]))
+def _show(args: Namespace, answer: Answer, checks: Sequence[Comparison]) -> None:
+    if args.json:
+        cautions = answer.every_caution
         facts = {"question": answer.question, "answer": answer.answer, "cautions": cautions}
         facts |= {"notes": answer.data, **answer.results}
         show_json(facts | ({"verdict": computation_check(checks).verdict} if checks else {}))
     else:
-        show(with_verdict(answer_panels(answer), checks))
+        show(answer_panels(answer, checks, title=args.title, details=args.details))
 
 
 def _share(text: str) -> float:

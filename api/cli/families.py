@@ -22,11 +22,13 @@ from conjugacy.cli.options import (
     read_options,
     real,
 )
+from conjugacy.cli.repeats import RepeatWatch
 from conjugacy.core.sums import Additive
 from conjugacy.inference.decisions.recommendation import default_tolerance
 from conjugacy.models import family_of
 from conjugacy.models.base import Fitted
-from conjugacy.models.command import Column, Command, Rows, Setting, option
+from conjugacy.models.command import UNIT, Column, Command, Rows, Setting, option
+from conjugacy.models.ratio_of_sums.command import by_unit
 from conjugacy.reports.answer import Question
 from conjugacy.tables.stream import Stream, Wanted, read_columns
 from conjugacy.tables.summing import summed
@@ -47,7 +49,7 @@ def add_parser(commands: Commands, variants: Sequence[Command]) -> None:
     command, run = _together(variants), partial(_run, variants)
     sub = add_command(commands, command.name, run, command.purpose, *command.examples)
     sub.set_defaults(success=None, text=None, control=None, tolerance=None, threshold=None)
-    sub.set_defaults(better="higher")
+    sub.set_defaults(better="higher", per=None)
     _add_columns(sub, command.columns)
     if _repeats(command):
         add_count(sub)
@@ -112,14 +114,20 @@ def _add_decision(sub: ArgumentParser) -> None:
         "--tolerance",
         type=_amount,
         metavar="LOSS",
-        help="the expected loss that you accept, or a percentage of the leading value "
-        "(default: 1%%)",
+        help="asks for a choice: the expected loss that you accept, or a percentage of the leading "
+        "value such as 1%%",
     )
     group.add_argument(
         "--better", choices=("higher", "lower"), default="higher", help="default: higher"
     )
     group.add_argument(
         "--threshold", type=_amount, metavar="VALUE", help="to compare a single estimate with"
+    )
+    group.add_argument(
+        "--per",
+        type=real,
+        metavar="N",
+        help="show a rate per N, such as 1000. A tolerance or a threshold is then on that scale",
     )
 
 
@@ -134,9 +142,12 @@ def _run(variants: Sequence[Command], args: Namespace) -> int:
     _check_columns(every, given, args.success)
     form = given & set(chain(*every.forms))
     command = next(each for each in variants if not each.forms or form in map(set, each.forms))
+    reason = min(form, default="")
+    if command.pairs is not None and UNIT.name in given:
+        command, reason = by_unit(command), UNIT.name
     others = [name for name in _option_names(every) if name not in _option_names(command)]
     if foreign := given_options(args, others):
-        raise ValueError(f"{foreign} does not go with {option(min(form))}. Leave it out.")
+        raise ValueError(f"{foreign} does not go with {option(reason)}. Leave it out.")
     of_model = [setting.name for setting in command.settings if setting.of_model]
     return run_fitting(args, of_model, partial(_analyse, command, args))
 
@@ -164,7 +175,11 @@ def _check_update(command: Command, args: Namespace, known: Mapping[str, object]
 
 
 def _wanted(command: Command, args: Namespace, earlier: Fitted | None) -> dict[str, Wanted]:
-    if earlier is not None and (family := family_of(earlier)) and family.command is not command:
+    if earlier is not None and ("cluster" in earlier.columns) != bool(getattr(args, "unit", None)):
+        made = "with" if "cluster" in earlier.columns else "without"
+        raise ValueError(f"{args.update}: this fit was made {made} --unit. Update it likewise.")
+    family = None if earlier is None else family_of(earlier)
+    if family and family.command not in (None, command):
         raise ValueError(
             f"{args.update}: this fit was made from other kinds of column. Update it likewise."
         )
@@ -219,7 +234,9 @@ def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
         return read_columns(args.file, wanted, options, add_up).statistics
 
     def consume(stream: Stream) -> Analysis:
-        batches = iter(stream)
+        may_have_units = UNIT in command.columns and not {UNIT.name, "count"} & set(wanted)
+        watch = RepeatWatch(stream.add_identifiers() if may_have_units else [])
+        batches = watch.through(stream)
         # The first batch shows whether the labels in the settings are numbers.
         first = next(batches)
         settings = _settings(command, args, stream)
@@ -235,7 +252,8 @@ def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
             repeats=_repeats(command),
             keep_rows=command.rows is not None and earlier is None,
         )
-        new = replace(total.statistics, dropped=total.statistics.dropped + stream.dropped)
+        new = command.settle(total.statistics)
+        new = replace(new, dropped=new.dropped + stream.dropped)
         with about(args.file):
             fit = model.from_statistics(new if earlier is None else earlier.statistics + new)
             fit = command.finish(fit, settings)
@@ -245,8 +263,9 @@ def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
         unit = next((stream.unit(c.name) for c in read if c.role == "outcome"), None)
         rows = command.rows(total.rows, settings) if command.rows and total.rows else None
         tolerance, control = _tolerance(fit, args), _control(fit, args.control)
+        cautions = [*watch.cautions, *_of_new_units(earlier)]
         question = Question(
-            tolerance, args.better, _threshold(args, unit), rows=rows, control=control
+            tolerance, args.better, _threshold(args, unit), None, rows, control, cautions=cautions
         )
         return Analysis(
             fit.with_columns(**roles, **stream.units, unit=unit),
@@ -258,13 +277,24 @@ def _analyse(command: Command, args: Namespace, earlier: Any) -> Analysis:
     return read_columns(args.file, wanted, options, consume)
 
 
+def _of_new_units(earlier: Fitted | None) -> list[str]:
+    if earlier is None or "cluster" not in earlier.columns:
+        return []
+    return [
+        f"A saved fit keeps no IDs, so each {earlier.columns['cluster']} in this file counts as a "
+        "new one. If some were in the earlier data too, join the files and fit again."
+    ]
+
+
 def _tolerance(fit: Any, args: Namespace) -> float | None:
     if args.tolerance is None:
         return None
     value, is_relative = args.tolerance
     metric = fit.metric() if is_relative else None
     # The default is 1% of the leading value.
-    return float(value if metric is None else 100 * value * default_tolerance(metric, args.better))
+    if metric is None:
+        return float(value if is_relative else value / (args.per or 1))
+    return float(100 * value * default_tolerance(metric, args.better))
 
 
 def _threshold(args: Namespace, unit: str | None) -> float | None:
@@ -272,7 +302,9 @@ def _threshold(args: Namespace, unit: str | None) -> float | None:
     if args.threshold is None:
         return None
     value, is_percentage = args.threshold
-    return float(f"{100 * value:.15g}" if is_percentage and unit == "%" else value)
+    if not is_percentage:
+        return float(value / (args.per or 1))
+    return float(f"{100 * value:.15g}" if unit == "%" else value)
 
 
 def _control(fit: Any, text: str | None) -> Any:

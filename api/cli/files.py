@@ -7,13 +7,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from conjugacy.core.files import writable, writable_fit, writable_page
+from conjugacy.core.files import writable_fit, writable_page
 from conjugacy.models import family_of
+from conjugacy.models.classification.classifier import Classifier
 from conjugacy.models.command import RowError
 from conjugacy.storage import load
+from conjugacy.tables.writing import writable_table
 
 _INPUTS = ("file", "fit", "draws", "loss", "update")
-_OUTPUTS = {"save": writable_fit, "report": writable_page, "out": writable}
+_OUTPUTS = {"save": writable_fit, "report": writable_page, "out": writable_table}
 
 
 def same_file(first: str | None, second: str | None) -> bool:
@@ -47,6 +49,8 @@ def load_fit(path: str, command: str) -> Any:
     family = family_of(fit)
     # The classifiers share one command, which is no family's own.
     made_by = family.command.name if family and family.command else "classify"
+    if family and not family.command and not isinstance(fit, Classifier):
+        made_by = fit.columns.get("measure", "ratios")
     if made_by != command:
         raise ValueError(
             f"{path}: this is a fit of {made_by}. Give one saved by 'conjugacy {command}'."

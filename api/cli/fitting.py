@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import conjugacy as cj
 from conjugacy.cli.files import guard_outputs, load_fit, same_file
 from conjugacy.cli.output import close_output, exit_code, say, show, show_json
@@ -17,13 +19,16 @@ from conjugacy.core.wording import quoted
 from conjugacy.inference.mcmc.room import has_room_for_report
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.models.base import ExactFit, Fitted
+from conjugacy.models.classification.classifier import Classifier
 from conjugacy.models.command import option
 from conjugacy.reports.answer import Answer, Question
-from conjugacy.reports.report import write_report
+from conjugacy.reports.estimates import estimates_table
+from conjugacy.reports.report import for_every, sampled_verdict, write_report
 from conjugacy.reports.summary import summarise
 from conjugacy.reports.terminal import json_facts, terminal_panels
 from conjugacy.tables.batches import plain_name
 from conjugacy.tables.units import unit_changed, unit_role
+from conjugacy.tables.writing import write_frame
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,8 @@ def _with_earlier_columns(analysis: Analysis, earlier: Fitted, path: str) -> Ana
         f"{quoted(now[role]) if role in now else 'none'}. If they are different things, fit each "
         "on its own."
         for role, name in earlier.columns.items()
-        if not role.startswith("unit") and plain_name(now.get(role, "")) != plain_name(name)
+        if not role.startswith(("unit", "measure"))
+        and plain_name(now.get(role, "")) != plain_name(name)
     ]
     for role in [role for role in earlier.columns if role.startswith(unit_role(""))]:
         column = role.removeprefix(unit_role(""))
@@ -101,12 +107,17 @@ def _with_earlier_columns(analysis: Analysis, earlier: Fitted, path: str) -> Ana
 
 def _present(args: Namespace, analysis: Analysis) -> int:
     fit, notes = analysis.fit, analysis.notes
+    if (per := getattr(args, "per", None)) is not None:
+        fit = for_every(fit, per)
     question = replace(analysis.question, prob=args.level, title=args.title)
     answer = summarise(fit, question)
     answer.cautions += analysis.advice(answer)
     answer.data[:0] = notes
     in_full = replace(answer, cautions=[*answer.cautions, *analysis.cautions])
+    table = _whole_table(fit, answer, args.level) if args.out else None
     comparison = _comparison(args, fit)
+    if table is not None:
+        write_frame(table, args.out)
     if args.report:
         write_report(fit, args.report, question, in_full, comparison, args.seed)
     if args.json:
@@ -117,11 +128,20 @@ def _present(args: Namespace, analysis: Analysis) -> int:
     else:
         # On one screen, the warnings from reading stand just above.
         one_screen = all(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
-        show(terminal_panels(fit, question, answer if one_screen else in_full, comparison))
+        shown = answer if one_screen else in_full
+        show(terminal_panels(fit, question, shown, comparison, details=args.details))
     print(end="", flush=True)
-    if args.report:
-        say(f"Wrote {args.report}")
+    for path in filter(None, [args.report, args.out]):
+        say(f"Wrote {path}")
     return exit_code(comparison)
+
+
+def _whole_table(fit: Fitted, answer: Answer, prob: float) -> pd.DataFrame:
+    if answer.table is not None:
+        return answer.table()
+    if isinstance(fit, ExactFit) and not isinstance(fit, Classifier):
+        return estimates_table(fit, prob)
+    raise ValueError("This answer has no table, as its rows were not kept. Leave out --out.")
 
 
 def _comparison(args: Namespace, fit: Fitted) -> Comparison | None:
@@ -133,5 +153,5 @@ def _comparison(args: Namespace, fit: Fitted) -> Comparison | None:
             )
         return None
     if args.verify or (args.report and not args.no_mcmc and has_room_for_report(fit)):
-        return cj.compare(cj.sample(fit, args.seed), fit)
+        return sampled_verdict(fit, args.seed)
     return None

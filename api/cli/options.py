@@ -114,8 +114,8 @@ def add_count(sub: ArgumentParser) -> None:
     )
 
 
-def add_presentation(sub: ArgumentParser) -> None:
-    """`--title` and `--level`."""
+def add_presentation(sub: ArgumentParser) -> _ActionsContainer:
+    """The group of `--title` and `--level`."""
     group = sub.add_argument_group("presentation")
     group.add_argument("--title", metavar="TEXT", help="the heading of the answer and the report")
     group.add_argument(
@@ -125,6 +125,19 @@ def add_presentation(sub: ArgumentParser) -> None:
         default=0.95,
         metavar="PROB",
         help="the probability in each interval (default: 0.95)",
+    )
+    return group
+
+
+def add_output(group: _ActionsContainer) -> None:
+    """`--details` and `--out`, for a command that gives an answer."""
+    group.add_argument(
+        "--details",
+        action="store_true",
+        help="also print the statistician's part, and every caution",
+    )
+    group.add_argument(
+        "--out", metavar="FILE", help="write the answer's whole table as .csv, .tsv or .parquet"
     )
 
 
@@ -140,7 +153,7 @@ def add_checking(sub: ArgumentParser, verify: str) -> _ActionsContainer:
 def add_fitting(sub: ArgumentParser) -> None:
     """The file, and the options of every command that makes a fit."""
     sub.add_argument("file", metavar="FILE", help=TABLE)
-    add_presentation(sub)
+    add_output(add_presentation(sub))
     group = add_checking(sub, "sample the PyMC model, and compare it with the exact answer")
     group.add_argument("--save", metavar="FILE", help="save the fit as JSON")
     group.add_argument(

@@ -223,6 +223,7 @@ class Stream:
     def add_identifiers(self) -> list[str]:
         """Also yield, unparsed and by name, the other columns that may say whose a row is."""
         names, taken = self._table.names, set(chain(*self._columns.values()))
+        taken.update(*(features.columns.values() for features in self._features.values()))
         free = {name: j for j, name in enumerate(names) if j not in taken and self._is_plain[j]}
         self._identifiers = {name: free[name] for name in unit_columns(free, self._wanted)}
         return list(self._identifiers)

@@ -38,11 +38,15 @@ def leaving_out(names: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Narrator:
-    """`kind` is the reader's word for a group, such as 'gate'."""
+    """`kind` is the reader's word for a group, such as 'gate'.
+
+    If the data plainly do not suit the model, the choice `is_unsound`, and none is advised.
+    """
 
     choice: Choice
     metric: Metric
     kind: str
+    is_unsound: bool = False
 
     def name(self, index: int) -> str:
         return named(self.metric.labels[index], self.kind)
@@ -51,6 +55,8 @@ class Narrator:
     def opening(self) -> str:
         """The decision, as the start of a sentence."""
         choice = self.choice
+        if self.is_unsound:
+            return f"Do not decide yet. As the data were read, {self.name(choice.first)} leads"
         if choice.decision == "choose":
             return f"Choose {self.name(choice.first)}"
         if choice.decision == "keep collecting":
@@ -62,11 +68,11 @@ class Narrator:
         """The decision with the first group's `values` of `what`, and no full stop."""
         if self.choice.ranking.lacking[self.choice.first]:
             return f"Keep collecting: no {self.kind} has the data to be judged"
-        if self.choice.decision == "either":
+        if self.choice.decision == "either" and not self.is_unsound:
             return f"{self.opening}. For {self.name(self.choice.first)} the {what} is {values}"
         return f"{self.opening}: its {what} is {values}"
 
-    def risk(self, limit: str, by_default: bool = False, digits: int = 3) -> str:
+    def risk(self, limit: str, digits: int = 3) -> str:
         """The end of a sentence that sets the first group's loss against the tolerance, `limit`."""
         loss, cost = self._loss, self._cost(digits)
         if loss < NEGLIGIBLE_RISK * self.choice.tolerance:
@@ -76,7 +82,7 @@ class Narrator:
         size = "small enough" if loss <= self.choice.tolerance else "still too large"
         return (
             f"the risk in choosing it now is {size}: {cost} lost on average, against a "
-            f"{'default ' * by_default}tolerance of {limit}."
+            f"tolerance of {limit}."
         )
 
     def advice(self, loss_error: float | None) -> str:
@@ -111,7 +117,7 @@ class Narrator:
         choice, metric, tolerance = self.choice, self.metric, self.choice.tolerance
         p_best = chance(choice.ranking.p_best[choice.first], metric.resolution)
         odds, cost = f"is best with probability {p_best}", f"gives up {self._cost()} on average"
-        amount = plain(100 * tolerance if metric.quantity.is_fraction else tolerance, 3)
+        amount = plain(metric.quantity.factor * tolerance, 3)
         limit = f"the tolerance of {amount if metric.mean_log is None else percent(tolerance)}"
         if choice.decision == "choose":
             return f"{self.opening}. It {odds}, and choosing it {cost}, within {limit}."

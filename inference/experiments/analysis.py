@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.identifiers import names_people
+from conjugacy.core.identifiers import Repeats, names_people
 from conjugacy.core.labels import coordinate, position, positions
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Label
@@ -103,10 +103,22 @@ class Analysis:
     @cached_property
     def crossings(self) -> dict[str, Crossing]:
         """For each column of IDs, the units that are in several arms."""
+        if (grouping := self.tally.grouping) is not None:
+            return {str(self.design.unit): grouping.crossing} if grouping.crossing else {}
         found = {
             k: ids.crossing(self.arms, names_people(k)) for k, ids in self.tally.assignments.items()
         }
         return {name: crossing for name, crossing in found.items() if crossing}
+
+    @cached_property
+    def repeats(self) -> dict[str, Repeats]:
+        """Where no unit was named, the columns of IDs that have several rows each in an arm."""
+        found = {name: ids.repeats for name, ids in self.tally.assignments.items()}
+        return {
+            name: each
+            for name, each in found.items()
+            if each is not None and (each.is_nested or names_people(name))
+        }
 
     @cached_property
     def measures(self) -> list[Measure]:
@@ -114,6 +126,16 @@ class Analysis:
         arms, names = self.arms, self.comparable
         primary, *guards = (measure(name, self.tally, self.design, arms) for name in names)
         if primary is None:
+            if (few := self.split.arms[self.split.units < 2]).size and self.design.unit:
+                raise ValueError(
+                    f"There is just one {self.design.unit} for {listed(few)}, and an arm needs at "
+                    "least two units. Collect more, or name a finer unit."
+                )
+            if (size := self.design.ratios.get(self.design.metrics[0])) is not None:
+                raise ValueError(
+                    f"The metric {quoted(self.design.metrics[0])} has no spread, or its "
+                    f"denominator {quoted(size)} sums to 0 in some arm. Put another metric first."
+                )
             raise ValueError(
                 f"The metric {quoted(self.design.metrics[0])} is the same in every row, so it "
                 "cannot tell the arms apart. Put another metric first."

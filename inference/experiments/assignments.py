@@ -1,21 +1,20 @@
 """Which arm each ID was in, to find the units that were in several."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from conjugacy.core.arrays import Array
+from conjugacy.core.identifiers import Repeats, are_given
+from conjugacy.core.labels import positions
 from conjugacy.core.types import Label
+from conjugacy.core.units import Cells, UnitSums
 
 MOST_ROWS = 2_000_000
 # An ID names units if it hardly repeats, or if its rows mostly stay in one arm. A shop's does not.
 _HARDLY_REPEATS, _MOSTLY_STAYS = 0.4, 0.25
-# Nobody asked for the column, so one of lists, bytes or mixed types is passed over.
-_PLAIN = ("string", "integer", "floating", "categorical")
-_NO_ID = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-")
 
 
 @dataclass(frozen=True)
@@ -25,64 +24,68 @@ class Crossing:
     count: int
     total: int
     examples: list[Label]
-    exact: bool
+    exact: bool = True
+
+    @classmethod
+    def of(cls, cells: Cells) -> Self | None:
+        """None if no ID is in several."""
+        shared = cells.shared
+        return cls(len(shared), cells.units, shared[:4].tolist()) if len(shared) else None
 
 
 @dataclass(frozen=True, eq=False)
 class Assignments:
-    """The IDs of rows, in `parts` that each belong to one arm.
+    """The rows of each ID in each arm.
 
     So that memory stays bounded, one ID in 2^`halvings` is kept. They are chosen by their hash, so
     an ID keeps all of its rows or none: the distinct sampling of Gibbons (2001).
     """
 
-    parts: Sequence[tuple[Label, pd.Series]]
+    units: UnitSums
     halvings: int = 0
 
     @classmethod
     def of(cls, ids: pd.Series, arms: pd.Categorical) -> Self:
-        given = ids.notna().to_numpy() & (infer_dtype(ids) in _PLAIN)
-        if given.any() and not is_numeric_dtype(ids):
-            given = given & ~ids.isin(_NO_ID).to_numpy(bool)
-        each, cells = enumerate(arms.categories.tolist()), ids.array
-        return cls(
-            [(arm, pd.Series(cells[given & (arms.codes == i)])) for i, arm in each]
-        ).bounded()
+        halvings = _halvings_for(len(ids))
+        kept = are_given(ids) & _are_kept(ids, halvings)
+        return cls(UnitSums.of(ids[kept], {}, arms.codes[kept], arms.categories), halvings)
 
     def __add__(self, other: Self) -> Self:
         halvings = max(self.halvings, other.halvings)
-        parts = [*self.thinned(halvings).parts, *other.thinned(halvings).parts]
-        return type(self)(parts, halvings).bounded()
-
-    @property
-    def rows(self) -> int:
-        return sum(len(ids) for _, ids in self.parts)
-
-    def bounded(self) -> Self:
-        excess = np.log2(max(self.rows / MOST_ROWS, 1))
-        return self.thinned(self.halvings + int(np.ceil(excess)))
+        units = self.thinned(halvings).units + other.thinned(halvings).units
+        more = _halvings_for(sum(map(len, units.parts)))
+        return type(self)(units, halvings).thinned(halvings + more)
 
     def thinned(self, halvings: int) -> Self:
         if halvings == self.halvings:
             return self
-        parts = []
-        for arm, ids in self.parts:
-            hashes = pd.util.hash_pandas_object(ids, index=False, categorize=False).to_numpy()
-            parts.append((arm, pd.Series(ids.array[hashes < 2**64 >> halvings])))
-        return type(self)(parts, halvings)
+        parts = [part.where(_are_kept(part.ids, halvings)) for part in self.units.parts]
+        return type(self)(UnitSums(parts), halvings)
+
+    @property
+    def repeats(self) -> Repeats | None:
+        return Repeats.of(self.units.cells, is_sample=self.halvings > 0)
 
     def crossing(self, arms: pd.Index, surely_units: bool) -> Crossing | None:
         """The IDs that are in several of these arms, if any are and the column names units."""
-        by_arm = [pd.concat([ids for own, ids in self.parts if own == arm]) for arm in arms]
-        if (everyone := pd.concat(by_arm)).empty or everyone.is_unique:
+        cells = self.units.cells
+        cells = cells.where((positions(pd.Index(cells.groups), arms) >= 0)[cells.codes])
+        if (found := Crossing.of(cells)) is None:
             return None
-        once_an_arm = pd.concat([ids.drop_duplicates() for ids in by_arm])
-        crossed = once_an_arm[once_an_arm.duplicated()].drop_duplicates()
-        total, repeated = everyone.nunique(), everyone[everyone.duplicated()].nunique()
-        are_units = (
-            total >= _HARDLY_REPEATS * len(everyone) or len(crossed) < _MOSTLY_STAYS * repeated
-        )
-        if not (len(crossed) and (surely_units or are_units)):
+        repeated = len(cells.shared.union(cells.ids[cells.rows > 1], sort=False).unique())
+        hardly_repeats = found.total >= _HARDLY_REPEATS * cells.rows.sum()
+        if not (surely_units or hardly_repeats or found.count < _MOSTLY_STAYS * repeated):
             return None
-        counts = (int(n) << self.halvings for n in (len(crossed), total))
-        return Crossing(next(counts), next(counts), crossed.head(4).tolist(), not self.halvings)
+        count, total = found.count << self.halvings, found.total << self.halvings
+        return Crossing(count, total, found.examples, not self.halvings)
+
+
+def _halvings_for(entries: int) -> int:
+    return int(np.ceil(np.log2(max(entries / MOST_ROWS, 1))))
+
+
+def _are_kept(ids: pd.Series | pd.Index, halvings: int) -> Array:
+    if not halvings:
+        return np.ones(len(ids), bool)
+    hashes = pd.util.hash_pandas_object(pd.Series(ids), index=False, categorize=False)
+    return np.asarray(hashes.to_numpy() < 2**64 >> halvings)

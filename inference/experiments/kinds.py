@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from conjugacy.core.arrays import Array
-from conjugacy.models import BetaBernoulli, NormalMeans
+from conjugacy.models import BetaBernoulli, NormalMeans, RatioOfSums
 from conjugacy.models.grouped import GroupedModel
 from conjugacy.models.normal_means.closed_form import reference_priors
 from conjugacy.models.normal_means.statistics import Moments
 
-type KindName = Literal["rate", "mean"]
+type KindName = Literal["rate", "mean", "ratio"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Kind:
 
     `variance(value, rows)` is that of one unit, up to a constant, in an arm with that value.
     `stand_in` gives a model for statistics that leave `model` improper, or None if none can help.
-    `prefix` stands before the column's name in a sentence.
+    `prefix` stands before the column's name in a sentence, and `measure` tells a ratio of sums
+    what it is called.
     """
 
     model: GroupedModel[Any]
@@ -29,6 +30,7 @@ class Kind:
     variance: Callable[[Array, Array | float], Array]
     prefix: str = ""
     refusal: str = ""
+    measure: str | None = None
     stand_in: Callable[[Any], GroupedModel[Any] | None] = lambda statistics: None
 
 
@@ -51,13 +53,22 @@ KINDS: Mapping[KindName, Kind] = {
         _bernoulli_variance,
         refusal="holds values other than 0 and 1, so it is no rate. Take its mean, or add a column "
         "that says yes or no.",
+        measure="rates",
     ),
     "mean": Kind(
         NormalMeans(),
         lambda values: np.zeros(0),
         lambda mean, rows: np.ones(mean.shape),
         "mean ",
+        measure="means",
         stand_in=_with_a_typical_row,
     ),
+    "ratio": Kind(
+        RatioOfSums(),
+        lambda values: np.ones(1),
+        lambda mean, rows: np.ones(mean.shape),
+        refusal="has no denominator, so it is no ratio. Name its denominator.",
+    ),
 }
-"""Unless the user says otherwise, a column is of the first kind that it fits."""
+"""Unless the user says otherwise, a column is a ratio if it has a denominator, and else of the
+first kind that it fits."""

@@ -25,7 +25,7 @@ from conjugacy.inference.decisions.choice import (
 from conjugacy.inference.decisions.ranking import sign_of
 from conjugacy.inference.experiments.adjustment import Adjustment
 from conjugacy.inference.experiments.design import Amount, Design, in_units, is_relative
-from conjugacy.inference.experiments.kinds import KINDS, KindName
+from conjugacy.inference.experiments.kinds import KINDS, Kind, KindName
 from conjugacy.inference.experiments.tally import MetricTally, Tally
 from conjugacy.models.base import ExactFit
 from conjugacy.models.grouped import GroupedModel
@@ -45,6 +45,7 @@ class Measure:
 
     name: str
     kind: KindName
+    treated_as: Kind
     sign: int
     fit: ExactFit
     raw: IndependentMetric
@@ -127,8 +128,8 @@ def _proper_fit(model: GroupedModel[Any] | None, statistics: GroupSums) -> Exact
     return None if fit is None or fit.shortage()[0].any() else fit
 
 
-def _in_order(fit: ExactFit, arms: pd.Index) -> IndependentMetric:
-    metric = fit.metric()
+def _in_order(fit: ExactFit, kind: KindName, arms: pd.Index) -> IndependentMetric:
+    metric = fit.with_columns(measure=KINDS[kind].measure).metric()
     assert isinstance(metric, IndependentMetric)
     return metric.take(positions(arms, metric.labels))
 
@@ -137,35 +138,40 @@ def plain_metric(counts: MetricTally, kind: KindName, arms: pd.Index) -> Indepen
     """A column's metric with no adjustment, or None if an arm has too few values."""
     if (positions(arms, counts.arms_with_values) < 0).any():
         return None
-    seen, of_kind = _of_arms(counts, kind, arms), KINDS[kind]
+    seen, of_kind = _of_arms(counts, kind, arms), counts.treated_as(kind)
     if (fit := _proper_fit(of_kind.model, seen)) is not None:
-        return _in_order(fit, arms)
+        return _in_order(fit, kind, arms)
     # Many rows that are all alike, as after a broken checkout, are no lack of data.
     fit = _proper_fit(of_kind.stand_in(seen), seen)
     is_enough = _of_arms(counts, "mean", arms)["count"].min() >= _LEAST_ALIKE
-    return _in_order(fit, arms) if fit is not None and is_enough else None
+    return _in_order(fit, kind, arms) if fit is not None and is_enough else None
 
 
 def kind_of(name: str, tally: Tally, design: Design) -> KindName:
     """The kind that the user named, or else the first that the column fits."""
     fitting = tally.metrics[name].statistics
-    if (kind := design.kind_of(name) or next(iter(fitting))) not in fitting:
+    usual: KindName = "ratio" if name in design.ratios else next(iter(fitting))
+    if (kind := design.kind_of(name) or usual) not in fitting:
         raise ValueError(f"{quoted(name)} {KINDS[kind].refusal}")
     return kind
 
 
 def measure(name: str, tally: Tally, design: Design, arms: pd.Index) -> Measure | None:
     """Of arms that each have values. None if all of those are the same, so there is no spread."""
-    kind = kind_of(name, tally, design)
-    seen, of_kind = _of_arms(tally.metrics[name], kind, arms), KINDS[kind]
+    kind, counts = kind_of(name, tally, design), tally.metrics[name]
+    seen, of_kind = _of_arms(counts, kind, arms), counts.treated_as(kind)
     usual = _proper_fit(of_kind.model, seen)
     if (fit := usual or _proper_fit(of_kind.stand_in(seen), seen)) is None:
         return None
-    raw, adjustment = _in_order(fit, arms), None
+    raw, adjustment = _in_order(fit, kind, arms), None
     if design.before_of(name) is not None:
-        adjustment = Adjustment(raw, [tally.covariates[name, arm] for arm in arms.tolist()])
-    fit, sign = fit.with_columns(outcome=name, by=design.by), sign_of(design.better_of(name))
-    return Measure(name, kind, sign, fit, raw, design.margin_of(name), adjustment, usual is None)
+        adjustment = Adjustment(raw, [tally.covariates.each[name, arm] for arm in arms.tolist()])
+    fit = fit.with_columns(outcome=name, by=design.by)
+    if "ratio" in counts.statistics:
+        size, called = design.ratios.get(name), KINDS[kind].measure
+        fit = fit.with_columns(size=size, cluster=design.unit, measure=called)
+    sign, margin = sign_of(design.better_of(name)), design.margin_of(name)
+    return Measure(name, kind, of_kind, sign, fit, raw, margin, adjustment, usual is None)
 
 
 def decide_between(measures: Sequence[Measure], tolerance: float) -> Choice:

@@ -12,9 +12,8 @@ from conjugacy.core.results import Result, result
 from conjugacy.core.wording import percent, plain
 from conjugacy.inference.decisions.choice import CLEARLY_BEST, FAILED, will_do
 from conjugacy.inference.experiments.design import DEFAULT_TOLERANCE, Amount, as_number, in_units
-from conjugacy.inference.experiments.kinds import KINDS
 from conjugacy.inference.experiments.measures import Measure
-from conjugacy.inference.experiments.tally import MOST_ARMS
+from conjugacy.inference.experiments.rows import MOST_ARMS
 
 _FUTURES = 4096
 _MOST_GROWTH = 1e9
@@ -92,7 +91,7 @@ def more_units(
         means = measure.values + sd * np.sqrt(1 - 1 / growth) * scores[:, index]
         change = np.ones(means.shape)
         if measure.regressions is None:
-            variance, sizes = KINDS[measure.kind].variance, np.asarray(measure.metric.sizes)
+            variance, sizes = measure.treated_as.variance, np.asarray(measure.metric.sizes)
             change = variance(means, growth * sizes) / variance(measure.values, np.inf)
         return measure.sign * means, sd * np.sqrt(change / growth)
 

@@ -1,25 +1,23 @@
-"""All that an experiment keeps of its rows. Tallies add up, so memory does not grow with them."""
+"""All that an experiment keeps of its units. Tallies add up, so memory does not grow with them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.grouped import real_column
-from conjugacy.core.labels import as_column, encode
+from conjugacy.core.labels import positions
 from conjugacy.core.sums import GroupSums, added
-from conjugacy.core.types import Column, Label
+from conjugacy.core.types import Label
 from conjugacy.core.wording import quoted
 from conjugacy.inference.experiments.adjustment import Covariate
-from conjugacy.inference.experiments.assignments import Assignments
+from conjugacy.inference.experiments.assignments import Assignments, Crossing
 from conjugacy.inference.experiments.design import Design
-from conjugacy.inference.experiments.kinds import KINDS, KindName
-
-MOST_ARMS, MOST_SEGMENTS = 20, 50
-_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+from conjugacy.inference.experiments.kinds import KINDS, Kind, KindName
+from conjugacy.inference.experiments.rows import MOST_ARMS, MOST_SEGMENTS, ArmRows, require_few
+from conjugacy.models.ratio_of_sums.statistics import PairSums
 
 
 @dataclass(frozen=True)
@@ -30,17 +28,24 @@ class MetricTally:
     misfits: Mapping[KindName, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, values: Array, arms: pd.Categorical) -> Self:
-        misfits = {
-            name: int(np.count_nonzero(kind.misfits(values))) for name, kind in KINDS.items()
-        }
-        fitting = (name for name in KINDS if not misfits[name])
-        return cls({name: KINDS[name].model.of_block(values, arms) for name in fitting}, misfits)
+    def of(cls, rows: ArmRows, name: str) -> Self:
+        values, arms = rows.values[name], rows.arms
+        if (sizes := rows.denominators.get(name)) is not None:
+            pairs = KINDS["ratio"].model.of_block(values, sizes, arms)
+            is_share = not ((values < 0) | (values > sizes)).any()
+            return cls({kind: pairs for kind in KINDS if is_share or kind != "rate"})
+        misfits = {kind: int(np.count_nonzero(KINDS[kind].misfits(values))) for kind in KINDS}
+        fitting = (kind for kind in KINDS if not misfits[kind])
+        return cls({kind: KINDS[kind].model.of_block(values, arms) for kind in fitting}, misfits)
 
     def __add__(self, other: Self) -> Self:
         shared = (name for name in self.statistics if name in other.statistics)
         statistics = {name: self.statistics[name] + other.statistics[name] for name in shared}
         return type(self)(statistics, added(self.misfits, other.misfits))
+
+    def treated_as(self, kind: KindName) -> Kind:
+        """A rate or a mean of rows that share units is a ratio too."""
+        return KINDS["ratio" if "ratio" in self.statistics else kind]
 
     @property
     def arms_with_values(self) -> pd.Index:
@@ -58,98 +63,100 @@ class MetricTally:
 
 
 @dataclass(frozen=True)
+class Covariates:
+    """By (metric, arm)."""
+
+    each: Mapping[tuple[str, Label], Covariate] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, design: Design, rows: ArmRows, values: Mapping[str, Array]) -> Self:
+        """Of those metrics that have `values` here, and a column from before."""
+        found = {}
+        for name in filter(design.before_of, values):
+            before = rows.before[design.before_of(name) or ""]
+            for code, arm in enumerate(rows.arms.categories.tolist()):
+                if (own := ~np.isnan(values[name]) & (rows.arms.codes == code)).any():
+                    found[name, arm] = Covariate.of(before[own], values[name][own])
+        return cls(found)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(added(self.each, other.each))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """How `rows` became units. So many were `anonymous`, or `blank` in each metric."""
+
+    rows: int
+    anonymous: int
+    blank: Mapping[str, int]
+    crossing: Crossing | None
+
+
+@dataclass(frozen=True)
 class Tally:
     """`units` has each arm's "rows", and as `dropped` those with no arm.
 
-    `segments` is by (column, label, metric), `covariates` by (metric, arm), and `assignments` by
-    the column of IDs.
+    `segments` is by (column, label, metric), and `assignments` by the column of IDs. By metric, so
+    many rows were `capped` at its one of the `limits`.
     """
 
     units: GroupSums
     metrics: Mapping[str, MetricTally]
-    segments: Mapping[tuple[str, Label, str], MetricTally] = field(default_factory=dict)
-    covariates: Mapping[tuple[str, Label], Covariate] = field(default_factory=dict)
-    assignments: Mapping[str, Assignments] = field(default_factory=dict)
+    segments: Mapping[tuple[str, Label, str], MetricTally]
+    covariates: Covariates
+    assignments: Mapping[str, Assignments]
+    capped: Mapping[str, int]
+    limits: Mapping[str, float] = field(default_factory=dict)
+    grouping: Grouping | None = None
 
-    def __add__(self, other: "Tally") -> "Tally":
-        total = Tally(
-            self.units + other.units,
-            added(self.metrics, other.metrics),
-            added(self.segments, other.segments),
-            added(self.covariates, other.covariates),
-            added(self.assignments, other.assignments),
+    @classmethod
+    def of(cls, design: Design, rows: ArmRows) -> Self:
+        """Of one row for each unit. A gap costs only its own metric the row."""
+        labels = rows.arms.categories
+        units = np.bincount(rows.arms.codes, minlength=len(labels)).astype(float)
+        segments = {
+            (*segment, name): MetricTally.of(inside, name)
+            for segment, inside in rows.segments.items()
+            for name in design.metrics
+        }
+        plain = {name: rows.values[name] for name in rows.values if name not in rows.denominators}
+        return cls(
+            GroupSums(labels, {"rows": units}, rows.unassigned),
+            {name: MetricTally.of(rows, name) for name in design.metrics},
+            segments,
+            Covariates.of(design, rows, plain),
+            {name: Assignments.of(ids, rows.arms) for name, ids in rows.ids.items()},
+            rows.capped,
         )
-        _require_few(len(total.units["rows"]), MOST_ARMS, "arms")
+
+    def __add__(self, other: Self) -> Self:
+        total = replace(
+            self,
+            units=self.units + other.units,
+            metrics=added(self.metrics, other.metrics),
+            segments=added(self.segments, other.segments),
+            covariates=self.covariates + other.covariates,
+            assignments=added(self.assignments, other.assignments),
+            capped=added(self.capped, other.capped),
+        )
+        require_few(len(total.units["rows"]), MOST_ARMS, "arms")
         for column in {key[0] for key in total.segments}:
             labels = {key[1] for key in total.segments if key[0] == column}
-            _require_few(len(labels), MOST_SEGMENTS, f"segments in {quoted(column)}")
+            require_few(len(labels), MOST_SEGMENTS, f"segments in {quoted(column)}")
         return total
 
+    def linearised(self, rows: ArmRows) -> dict[str, Array]:
+        """For each ratio r = s̄/d̄, every unit's r + (s − r d)/d̄ in its arm.
 
-def _require_few(count: int, most: int, what: str) -> None:
-    if count > most:
-        raise ValueError(
-            f"There are {count:,} {what} or more, and the limit is {most}. "
-            "Is the column an ID or a measurement? Choose one with a few labels."
-        )
-
-
-def _values(column: Column, name: str) -> Array:
-    """Numbers, with yes and no as 1 and 0, and NaN where a cell is missing."""
-    cells = pd.Series(as_column(column, name))
-    if cells.dtype.kind == "O":
-        codes, found = pd.factorize(cells)
-        words = [_WORDS.get(str(word).strip().casefold()) for word in found[:8]]
-        if len(words) == len(found) and None not in words:
-            return np.asarray(np.array([*words, np.nan])[codes])
-    return real_column(cells, f"The column {quoted(name)}")
-
-
-def tally(design: Design, rows: Mapping[str, Column]) -> Tally:
-    """The tally of one batch of rows, given by column. A gap costs only its own metric the row."""
-    codes, labels = encode(as_column(rows[design.by], design.by), "arms")
-    _require_few(len(labels), MOST_ARMS, f"arms in {quoted(design.by)}")
-    assigned = codes >= 0
-    arms = pd.Categorical.from_codes(codes[assigned], labels)
-    values = {
-        name: _values(rows[name], name)[assigned] for name in [*design.metrics, *design.covariates]
-    }
-    segments = {
-        (column, label, name): MetricTally.of(values[name][inside], arms[inside])
-        for column in design.segments
-        for label, inside in _segments(rows[column], column, assigned)
-        for name in design.metrics
-    }
-    units = np.bincount(arms.codes, minlength=len(labels)).astype(float)
-    return Tally(
-        GroupSums(labels, {"rows": units}, int((~assigned).sum())),
-        {name: MetricTally.of(values[name], arms) for name in design.metrics},
-        segments,
-        _covariates(design, values, arms),
-        {
-            name: Assignments.of(pd.Series(rows[name])[assigned], arms)
-            for name in design.identifiers
-        },
-    )
-
-
-def _segments(column: Column, name: str, assigned: Array) -> Iterator[tuple[Label, Array]]:
-    """Each label, or None for a gap, with a mask of its rows among those that are assigned."""
-    codes, labels = encode(as_column(column, name), "segments")
-    _require_few(len(labels), MOST_SEGMENTS, f"segments in {quoted(name)}")
-    codes = codes[assigned]
-    for code, label in [*enumerate(labels.tolist()), (-1, None)]:
-        if (inside := codes == code).any():
-            yield label, inside
-
-
-def _covariates(
-    design: Design, values: Mapping[str, Array], arms: pd.Categorical
-) -> dict[tuple[str, Label], Covariate]:
-    found = {}
-    for name in design.metrics:
-        if (before := design.before_of(name)) is not None:
-            for code, arm in enumerate(arms.categories.tolist()):
-                if (own := ~np.isnan(values[name]) & (arms.codes == code)).any():
-                    found[name, arm] = Covariate.of(values[before][own], values[name][own])
-    return found
+        Their mean is r and, by the delta method, has its error. So they can be adjusted as a mean
+        is (Deng, Knoblich and Lu 2018).
+        """
+        found = {}
+        for name, sizes in rows.denominators.items():
+            pairs = self.metrics[name].statistics["ratio"]
+            assert isinstance(pairs, PairSums)
+            arm = positions(rows.arms.categories, pairs.groups)[rows.arms.codes]
+            r, size = pairs.observed[arm], pairs["mean"][arm, 1]
+            found[name] = r + (rows.values[name] - r * sizes) / np.where(size == 0, np.nan, size)
+        return found

@@ -1,11 +1,13 @@
 """`conjugacy rates`."""
 
 import numpy as np
+import pandas as pd
 
 from conjugacy.models.beta_bernoulli.closed_form import BetaBernoulli
 from conjugacy.models.beta_bernoulli.statistics import Flips, from_counts
 from conjugacy.models.command import (
     BY,
+    UNIT,
     Column,
     Command,
     Rows,
@@ -25,21 +27,26 @@ TRIAL_FORMS = (("outcome",), ("successes", "trials"))
 _PRIOR = "prior (default: uniform)"
 
 
+def _pairs(rows: Rows) -> tuple[pd.Series, pd.Series | None]:
+    if "outcome" in rows:
+        return rows["outcome"], None
+    won, tried = rows["successes"], rows["trials"]
+    refuse_rows(
+        won > tried,
+        won,
+        lambda i: (
+            f"{won.iloc[i]:.0f} successes exceed {tried.iloc[i]:.0f} trials. "
+            "Correct the row, or swap --successes and --trials."
+        ),
+    )
+    return won, tried
+
+
 def count_trials(rows: Rows) -> Flips:
     """The successes and failures of each group, from either form of `TRIAL_COLUMNS`."""
-    if "outcome" in rows:
-        won, tried = rows["outcome"].to_numpy(), np.ones(len(rows["outcome"]))
-    else:
-        won, tried = rows["successes"].to_numpy(), rows["trials"].to_numpy()
-        refuse_rows(
-            won > tried,
-            rows["successes"],
-            lambda i: (
-                f"{won[i]:.0f} successes exceed {tried[i]:.0f} trials. "
-                "Correct the row, or swap --successes and --trials."
-            ),
-        )
-    return from_counts(sums_by(rows.get("by"), won), sums_by(rows.get("by"), tried))
+    (won, tried), by = _pairs(rows), rows.get("by")
+    trials = np.ones(len(won)) if tried is None else tried.to_numpy()
+    return from_counts(sums_by(by, won.to_numpy()), sums_by(by, trials))
 
 
 def _model(settings: Settings) -> BetaBernoulli:
@@ -55,7 +62,7 @@ COMMAND = Command(
         "visits.csv --by variant --outcome converted --control old --tolerance 0.001",
         "totals.xlsx --by page --successes orders --trials visits --report test.html",
     ),
-    columns=(BY, *TRIAL_COLUMNS),
+    columns=(BY, *TRIAL_COLUMNS, UNIT),
     forms=TRIAL_FORMS,
     settings=(
         Setting("alpha", "prior successes; 0.5 with --beta 0.5 is Jeffreys' prior", group=_PRIOR),
@@ -65,4 +72,5 @@ COMMAND = Command(
     ),
     model=_model,
     statistics=lambda model, rows, settings: count_trials(rows),
+    pairs=_pairs,
 )

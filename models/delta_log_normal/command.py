@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from conjugacy.models.command import BY, Column, Command, values_by_group
+from conjugacy.models.command import BY, UNIT, Column, Command, value_per_row, values_by_group
 from conjugacy.models.delta_log_normal.closed_form import DeltaLogNormal
 from conjugacy.models.normal_means.command import prior_from, prior_settings
 
@@ -16,6 +16,7 @@ COMMAND = Command(
     columns=(
         replace(BY, most=1000),
         Column("value", "non-negative", "each row's amount, or 0", "outcome", True),
+        UNIT,
     ),
     settings=prior_settings(
         "a guess of the mean of the positive amounts' natural logarithms",
@@ -23,4 +24,5 @@ COMMAND = Command(
     ),
     model=lambda settings: DeltaLogNormal(prior_from(settings)),
     rows=values_by_group,
+    pairs=value_per_row,
 )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.audience import worded
+from conjugacy.core.caution import Caution, Gravity
 from conjugacy.core.display import Panel
 from conjugacy.core.wording import numbers, percent, plain, quoted
 from conjugacy.models.beta_bernoulli.closed_form import BetaBernoulliFit
@@ -56,7 +57,7 @@ class AmountPresentation[M: GroupedModel[Any]](GroupedFit[M, Amounts]):
 
     def describe_mean_amount(self) -> MetricFields:
         fields, unit = self.share.describe_metric("theta"), self.columns.get("unit", "")
-        fields["quantity"] = Quantity("mean amount", unit=unit, adjective="mean")
+        fields["quantity"] = self.scaled(Quantity("mean amount", unit=unit, adjective="mean"))
         fields["variable"], fields["prior"] = "mean_amount", self.prior_description
         fields["mean"] = np.full(len(self.mean_log), np.nan)
         return fields
@@ -108,13 +109,20 @@ def _misfit(seen: Amounts) -> list[str]:
     place = f" for {quoted(seen.groups[worst])}" if several and seen.groups is not None else ""
     with np.errstate(over="ignore"):
         fitted, gap = average * np.exp(bias[worst]), np.expm1(bias[worst])
-    return [
+    side = f"{percent(abs(gap), 2)} {'above' if gap > 0 else 'below'}"
+    option = f"Use {worded(python='NormalMeans', command='the command means')}"
+    text = (
         f"The amounts{which(biased, seen.groups)} are not log-normal enough for this model's mean "
-        f"to be trusted: it implies {plain(fitted, 4)}{place}, which is {percent(abs(gap), 2)} "
-        f"{'above' if gap > 0 else 'below'} the plain average of {plain(average, 4)}. More rows "
-        f"will not mend that bias. "
-        f"Use {worded(python='NormalMeans', command='the command means')}, "
-        "which needs no shape when rows are many."
+        f"to be trusted: it implies {plain(fitted, 4)}{place}, which is {side} the plain average "
+        f"of {plain(average, 4)}. More rows will not mend that bias. {option}, which needs no "
+        "shape when rows are many."
+    )
+    mended = (
+        f"The amounts{which(biased, seen.groups)} are not log-normal, so this answer is about the "
+        f"plain mean, which needs no shape. A log-normal would put it {side} that{place}."
+    )
+    return [
+        Caution(text, Gravity.WRONG, option=f"{option}: these are not log-normal.", mended=mended)
     ]
 
 

@@ -31,6 +31,7 @@ _NOUNS = {
     "sigma2": "The variance",
     "intercept": "The intercept",
     "beta": "A slope",
+    "Sigma": "The covariance",
 }
 STANDARD_NORMAL = StudentMarginal(np.inf, 0.0, 1.0)
 

@@ -29,19 +29,21 @@ class StudentMarginal:
         half = np.minimum(self.df, _MOST_DEGREES) / 2
         height = log_rising(half, 0.5) - np.log(half) / 2 - HALF_LOG_2PI - np.log(self.scale)
         with np.errstate(over="ignore"):
-            return np.asarray(height - (half + 0.5) * np.log1p(self._t(x) ** 2 / (2 * half)))
+            return np.asarray(
+                height - (half + 0.5) * np.log1p(self.standardised(x) ** 2 / (2 * half))
+            )
 
     def cdf(self, x: ArrayLike, /) -> Array:
-        return np.asarray(special.stdtr(self.df, self._t(x)))
+        return np.asarray(special.stdtr(self.df, self.standardised(x)))
 
     def sf(self, x: ArrayLike, /) -> Array:
-        return np.asarray(special.stdtr(self.df, -self._t(x)))
+        return np.asarray(special.stdtr(self.df, -self.standardised(x)))
 
     def ppf(self, q: ArrayLike, /) -> Array:
-        return np.asarray(self.loc + self.scale * self._quantile(q))
+        return self.at(self._quantile(q))
 
     def isf(self, q: ArrayLike, /) -> Array:
-        return np.asarray(self.loc - self.scale * self._quantile(q))
+        return self.at(-self._quantile(q))
 
     def entry(self, index: int | Array) -> "StudentMarginal":
         parameters = np.broadcast_arrays(self.df, self.loc, self.scale)
@@ -63,8 +65,13 @@ class StudentMarginal:
             return stats.norm(self.loc, self.scale)
         return stats.t(self.df, self.loc, self.scale)
 
-    def _t(self, x: ArrayLike) -> Array:
+    def standardised(self, x: ArrayLike) -> Array:
+        """The t of a value."""
         return np.asarray((np.asarray(x, dtype=float) - self.loc) / self.scale)
+
+    def at(self, t: ArrayLike) -> Array:
+        """The value of a t."""
+        return np.asarray(self.loc + self.scale * np.asarray(t))
 
     def _quantile(self, q: ArrayLike) -> Array:
         # The sign is set here, since SciPy's is wrong at 0 and where the quantile overflows.

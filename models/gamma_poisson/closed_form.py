@@ -7,26 +7,33 @@
 See Gelman and others (2013), section 2.6.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import xlogy
 
 from conjugacy.core.arrays import Array, Point
 from conjugacy.core.counts import finite_numbers
-from conjugacy.core.types import ByLabel, Numbers
+from conjugacy.core.grouped import shaped
+from conjugacy.core.types import ByLabel, Column, Numbers
+from conjugacy.models.base import ExactFit, Fit
 from conjugacy.models.distributions.gamma import Gamma, log_gamma_constant
 from conjugacy.models.distributions.improper import ImproperPrior
 from conjugacy.models.distributions.special import log_rising, sum_of_others
+from conjugacy.models.gamma_poisson.dispersion import inflation
 from conjugacy.models.gamma_poisson.presentation import EventPresentation
-from conjugacy.models.gamma_poisson.statistics import EventModel
+from conjugacy.models.gamma_poisson.statistics import EventModel, Events
+from conjugacy.models.ratio_of_sums.closed_form import RatioOfSums, RatioOfSumsFit
+from conjugacy.models.ratio_of_sums.statistics import PairSums
 from conjugacy.models.twin import Twin
 
 if TYPE_CHECKING:
     import pymc as pm
     from scipy.stats.distributions import rv_frozen
+
+_LEAST_FOR_OWN_SPREAD = 15
 
 
 class GammaPoissonFit(EventPresentation["GammaPoisson"]):
@@ -86,6 +93,13 @@ class GammaPoissonFit(EventPresentation["GammaPoisson"]):
 
         return lomax(self.posterior.alpha, scale=self.posterior.beta)
 
+    def fallback(self) -> ExactFit | None:
+        """Each row as a unit of `RatioOfSums` or, with too few rows for that, a quasi-Poisson."""
+        if (factors := inflation(self.statistics)) is None:
+            return None
+        wider = _by_rows(self.statistics) or QuasiPoissonFit(self.model, self.statistics, factors)
+        return wider.with_columns(**self.columns, measure="counts")
+
     def reference_models(self) -> dict[str, "GammaPoisson"]:
         models = {"uniform": GammaPoisson(1, 0), "Jeffreys": GammaPoisson()}
         models = models if self.exposure.all() else {}
@@ -111,6 +125,45 @@ class GammaPoissonFit(EventPresentation["GammaPoisson"]):
 
         (alpha, beta), coords = self._alpha_beta, self.posterior.coords
         return events_twin(alpha, beta, self.events, self.exposure, self.log_constant, coords)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class QuasiPoissonFit(GammaPoissonFit):
+    """The likelihood to the power 1/`factors`, for rows with so many times a Poisson's variance.
+
+    It is the quasi-likelihood of Wedderburn (1974), and so no model of the rows.
+    """
+
+    factors: Array
+
+    @cached_property
+    def events(self) -> Array:
+        return shaped(self.statistics.total("events") / self.factors, self.groups)
+
+    @cached_property
+    def exposure(self) -> Array:
+        return shaped(self.statistics.total("exposure") / self.factors, self.groups)
+
+    def fallback(self) -> None:
+        return None
+
+    def reference_fits(self) -> dict[str, Self]:
+        return {name: replace(self, model=each) for name, each in self.reference_models().items()}
+
+    def textbook_model(self, *rows: Column) -> "pm.Model":
+        return Fit.textbook_model(self, *rows)
+
+
+def _by_rows(seen: Events) -> RatioOfSumsFit | None:
+    """None unless every group has the rows and the events to show its own spread."""
+    rows, events, exposure = (seen.total(name) for name in ("rows", "events", "exposure"))
+    products = [seen[name] for name in seen.optional]
+    if min(rows.min(), events.min()) < _LEAST_FOR_OWN_SPREAD or not np.isfinite(products).all():
+        return None
+    pairs = PairSums.of_products(seen.groups, rows, events, exposure, *products)
+    fit = RatioOfSumsFit(RatioOfSums(), pairs)
+    is_sound = not (fit.too_few().any() or fit.borrowed_spread.any() or fit.cautions())
+    return fit if is_sound else None
 
 
 @dataclass(frozen=True, init=False)

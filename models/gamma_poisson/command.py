@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from conjugacy.models.command import BY, Column, Command, Rows, Setting, Settings, refuse_rows
+from conjugacy.models.command import BY, UNIT, Column, Command, Rows, Setting, Settings, refuse_rows
 from conjugacy.models.gamma_poisson.closed_form import GammaPoisson
 from conjugacy.models.gamma_poisson.statistics import Events
 
@@ -16,14 +16,22 @@ def _rows(rows: Rows, settings: Settings) -> tuple[pd.Series, pd.Series | None, 
     return rows["time"], rows.get("by"), censored
 
 
+def _pairs(rows: Rows) -> tuple[pd.Series, pd.Series | None]:
+    first, _, third = _rows(rows, {})
+    if "time" in rows:
+        return pd.Series(1.0, first.index) - (0 if third is None else third), first
+    if third is not None:
+        problem = "there are events but no exposure. Correct the row, or leave it out."
+        refuse_rows((third == 0) & (first > 0), third, lambda _: problem)
+    return first, third
+
+
 def _statistics(model: GammaPoisson, rows: Rows, settings: Settings) -> Events:
     first, groups, third = _rows(rows, settings)
     if "time" in rows:
         return model.statistics(times=first, groups=groups, censored=third)
-    if third is not None:
-        problem = "there are events but no exposure. Correct the row, or leave it out."
-        refuse_rows((third == 0) & (first > 0), third, lambda _: problem)
-    return model.statistics(first, groups, third)
+    events, exposure = _pairs(rows)
+    return model.statistics(events, groups, exposure)
 
 
 COMMAND = Command(
@@ -42,6 +50,7 @@ COMMAND = Command(
         ),
         Column("ended", "outcome", "whether the event happened, with --time", "outcome"),
         Column("censored", "outcome", "whether the wait was cut short: the opposite of --ended"),
+        UNIT,
     ),
     forms=(("events",), ("events", "exposure"), ("time",), ("time", "ended"), ("time", "censored")),
     settings=(
@@ -51,4 +60,5 @@ COMMAND = Command(
     model=lambda settings: GammaPoisson(settings.get("alpha", 0.5), settings.get("beta", 0)),
     statistics=_statistics,
     rows=_rows,
+    pairs=_pairs,
 )

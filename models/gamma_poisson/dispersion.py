@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc, ndtr, ndtri, stdtrit
 
 from conjugacy.core.arrays import Array
 from conjugacy.models.gamma_poisson.statistics import Events
@@ -77,3 +77,22 @@ def _of_waits(seen: Events) -> Dispersion:
         total = events - 2 * rate * seen["waits/ended"] + rate**2 * seen["waits/squares"]
     squares, expected = (np.where(judged, values, 0) for values in (total, events))
     return Dispersion(squares, expected, 4 * expected, of_waits=True)
+
+
+def inflation(seen: Events) -> Array | None:
+    """How many times the model's variance each group's rows have, or None if they suit the model.
+
+    It is that of all groups together, or a group's own if that is plainly more. With few degrees
+    of freedom it is raised, so that a 95% interval is as wide as Student's.
+    """
+    if not (
+        found := [(each, over) for each in dispersions(seen) if (over := each.excessive()).any()]
+    ):
+        return None
+    factors = [np.ones(len(seen["counts/rows"]))]
+    for each, over in found:
+        squares, expected = (np.append(v, v.sum()) for v in (each.squares, each.expected))
+        degrees = np.maximum(expected, 1)
+        ratios = squares / degrees * (stdtrit(degrees, 0.975) / ndtri(0.975)) ** 2
+        factors.append(np.maximum(np.where(over, ratios, 1)[:-1], ratios[-1] if over[-1] else 1))
+    return np.asarray(np.max(factors, axis=0))

@@ -40,7 +40,7 @@ class EventFit[M: GroupedModel[Any]](GroupedFit[M, Events]):
 
     @property
     def sizes(self) -> Array:
-        return self.exposure
+        return shaped(self.statistics.total("exposure"), self.groups)
 
     @property
     def is_of_waits(self) -> bool:

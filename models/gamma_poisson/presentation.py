@@ -9,6 +9,7 @@ import numpy as np
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.audience import worded
+from conjugacy.core.caution import Caution, Gravity
 from conjugacy.core.wording import numbers, plain
 from conjugacy.models.distributions.distribution import which
 from conjugacy.models.gamma_poisson.dispersion import dispersions
@@ -65,7 +66,7 @@ class EventPresentation[M: GroupedModel[Any]](EventFit[M]):
 
 def _overdispersion(seen: Events) -> list[str]:
     """A caution, with how much wider the intervals should be."""
-    cautions = []
+    cautions: list[str] = []
     for each in dispersions(seen):
         excessive = each.excessive()
         if not excessive.any():
@@ -73,16 +74,17 @@ def _overdispersion(seen: Events) -> list[str]:
         chosen = np.ones(len(each.squares), bool) if excessive[-1] else excessive[:-1]
         ratio = each.squares[chosen].sum() / each.expected[chosen].sum()
         place = "" if excessive[-1] else which(chosen, seen.groups)
-        subject, model, remedy = (
-            ("waits", "a constant rate", "The rate changes with time or between rows.")
-            if each.of_waits
-            else ("counts", "a Poisson", "With many rows, compare their means instead.")
+        subject, model = ("waits", "a constant rate") if each.of_waits else ("counts", "a Poisson")
+        fact = f"The {subject}{place} vary {plain(ratio, 2)} times as much as {model} allows"
+        text = (
+            f"{fact} (overdispersion), so the intervals are too narrow: they should be about "
+            f"{plain(np.sqrt(ratio), 2)} times as wide, and the probabilities less sure. For "
+            "intervals that allow for it, use fit.fallback(), as a report does."
         )
-        cautions.append(
-            f"The {subject}{place} vary {plain(ratio, 2)} times as much as {model} allows "
-            f"(overdispersion), so the intervals are too narrow: they should be about "
-            f"{plain(np.sqrt(ratio), 2)} times as wide, and the probabilities less sure. {remedy}"
+        mended = (
+            f"{fact} (overdispersion), so this answer has wider intervals, which allow for that."
         )
+        cautions.append(Caution(text, Gravity.WRONG, mended=mended))
     return cautions
 
 

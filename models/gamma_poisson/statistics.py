@@ -20,6 +20,8 @@ _OF_COUNTS = ("rows", "events", "exposure", "squares", "reciprocals", "constant"
 """Over rows of y events in the exposure t > 0: Σ 1, y, t, y²/t, 1/t and log(t^y / y!)."""
 _OF_WAITS = ("rows", "events", "exposure", "squares", "ended")
 """Over waits of length t, with d = 1 if an event ended it: Σ 1, d, t, t² and d t."""
+_PRODUCTS = ("products/events", "products/both", "products/exposure")
+"""Over rows of either kind: Σ y², y t and t²."""
 _NO_EXPOSURE = "Events need some exposure. Correct the exposure, or leave these events out."
 
 
@@ -27,11 +29,15 @@ class Events(GroupSums):
     """The sums above, as "counts/rows", "waits/rows" and so on. One fit may have both kinds."""
 
     names = (*(f"counts/{name}" for name in _OF_COUNTS), *(f"waits/{name}" for name in _OF_WAITS))
+    optional = _PRODUCTS
 
     @classmethod
     def of_kind(cls, kind: str, rows: GroupedRows, *terms: Array | None) -> Self:
         own = [name for name in cls.names if name.startswith(kind)]
-        found = cls.of(rows, dict(zip(own, terms, strict=True)))
+        y, t = rows.columns
+        with np.errstate(over="ignore"):
+            products = y * y, y * t, t * t
+        found = cls.of(rows, dict(zip([*own, *_PRODUCTS], [*terms, *products], strict=True)))
         zeros = dict.fromkeys(cls.names, np.zeros(count_of(rows.groups)))
         return replace(found, sums={**zeros, **found.sums})
 

@@ -149,25 +149,7 @@ class ClassesDistribution(Distribution):
         }
 
     def normal_scores(self, draws: Mapping[str, Array], rng: np.random.Generator) -> list[Scores]:
-        parameters, found = self.parameters, self.shares.normal_scores(draws, rng)
-        earlier = "given the features before it" if parameters.size > 1 else ""
-        factors = None
-        if "Sigma" in draws:
-            factors = scores.reliable_factors(self.blocks_of(draws, "Sigma"), draws["Sigma"].dtype)
-            lower = np.broadcast_to(np.tri(parameters.size, dtype=bool), parameters.scale.shape)
-            matrix, _, row, column = np.nonzero(lower)
-            values = scores.covariance_scores(parameters, factors)[:, lower]
-            # Wrong degrees of freedom move all variances of one matrix a little, and together.
-            entries, pools = np.flatnonzero(lower), np.where(row == column, matrix, -1)
-            found.append(Scores("Sigma", values, entries, earlier, pools, "variances"))
-        if "mu" in draws:
-            mu = self.blocks_of(draws, "mu")
-            if factors is None:
-                values, given = scores.mean_scores(parameters, mu), "given the means before it"
-            else:
-                values = scores.whitened_means(parameters, mu, factors)
-                given = earlier.replace("given", "given Sigma and") or "given Sigma"
-            entries = np.arange(parameters.mean.size)
-            pools = entries // len(self.features)
-            found.append(Scores("mu", values.reshape(len(mu), -1), entries, given, pools))
-        return found
+        blocks = {name: self.blocks_of(draws, name) for name in ("mu", "Sigma") if name in draws}
+        precision = draws["Sigma"].dtype if "Sigma" in draws else np.dtype(float)
+        of_gaussians = scores.normal_scores(self.parameters, blocks, precision)
+        return self.shares.normal_scores(draws, rng) + of_gaussians

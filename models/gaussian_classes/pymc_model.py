@@ -14,7 +14,7 @@ from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from conjugacy.core.arrays import Array
 from conjugacy.models.distributions.inverse_wishart import InverseWishart
-from conjugacy.models.gaussian_classes.scatter import Scatter, SumOfSquares
+from conjugacy.models.distributions.scatter import Scatter, SumOfSquares
 from conjugacy.models.twin import Coords
 
 MEANS, MATRIX, ROWS = ("class", "feature"), ("feature", "feature_2"), ("row", "feature")

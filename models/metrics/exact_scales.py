@@ -143,7 +143,7 @@ class TamedStudents(Rescaled):
         """Near those of these normal scores, which is all that a grid needs."""
         df = np.minimum(self.centred.df, 1e25)
         t = np.sign(scores) * np.sqrt(df * np.expm1(np.minimum(scores**2 / df, 700)))
-        x = np.arcsinh((self.centred.loc + self.centred.scale * t) / self.width)
+        x = np.arcsinh(self.centred.at(t) / self.width)
         return np.asarray(np.clip(x, -_FARTHEST, _FARTHEST))
 
     def take(self, indices: Array) -> Self:
@@ -153,7 +153,7 @@ class TamedStudents(Rescaled):
         return np.asarray(self.centred.logpdf(self._offset(x)) + self.log_derivative(x))
 
     def log_tails(self, x: Array) -> tuple[Array, Array]:
-        t = (self._offset(x) - self.centred.loc) / self.centred.scale
+        t = self.centred.standardised(self._offset(x))
         tail = stdtr(self.centred.df, -np.abs(t))
         near, far = np.log(tail), np.log1p(-tail)
         return np.where(t > 0, far, near), np.where(t > 0, near, far)
@@ -178,7 +178,7 @@ class TamedStudents(Rescaled):
     def centre_and_width(self) -> tuple[Array, Array]:
         return np.asarray(self.origin + self.centred.loc), np.asarray(self.centred.scale)
 
-    def spans(self) -> tuple[Array, Array, Array]:
+    def spans(self) -> tuple[Array, Array, Array] | None:
         low, below, above, high = self._near_quantiles(np.array([[-9], [-0.5], [0.5], [9]]))
         return low, high, above - below
 
@@ -200,6 +200,11 @@ def _(marginal: GammaMarginal, relative: bool = False) -> Rescaled:
 @rescaled.register
 def _(marginal: StudentMarginal, relative: bool = False) -> Rescaled:
     df, loc, scale = map(np.ravel, np.broadcast_arrays(marginal.df, marginal.loc, marginal.scale))
-    narrowest = np.argmin(scale)
-    centred = StudentMarginal(df, loc - loc[narrowest], scale)
-    return TamedStudents(centred, loc[narrowest], 8 * scale[narrowest])
+    return tamed(StudentMarginal(df, loc, scale), TamedStudents)
+
+
+def tamed(flat: StudentMarginal, kind: type[TamedStudents]) -> Rescaled:
+    """Of distributions whose parameters all have the shape (G,)."""
+    narrowest = np.argmin(flat.scale)
+    origin = flat.loc[narrowest]
+    return kind(replace(flat, loc=flat.loc - origin), origin, 8 * flat.scale[narrowest])

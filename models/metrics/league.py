@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from conjugacy.core.arrays import Array
 from conjugacy.models.distributions.marginals import Marginal
 
@@ -27,3 +29,9 @@ class League:
     size_name: str
     limits: Callable[[Array, float], tuple[Array, Array]]
     centre_is_finding: bool = False
+
+    def sides(self, prob: float) -> Array:
+        """1 or −1 where the `prob` interval of a group's gap to the centre is above or below 0."""
+        return np.where(
+            np.abs(self.p_above - 0.5) > prob / 2, np.where(self.p_above > 0.5, 1, -1), 0
+        )

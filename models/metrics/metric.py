@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, TypedDict
 
 import numpy as np
@@ -26,12 +26,28 @@ class Quantity:
     """A reader's word for a variable. A fraction is shown in percent; `unit` follows all else.
 
     `adjective` stands before a column's name, as in 'mean wage'. With none, it is 'rate of sales'.
+    Given `per`, values are shown times that, and the unit says so.
     """
 
     noun: str
     is_fraction: bool = False
     unit: str = ""
     adjective: str = ""
+    per: float | None = None
+
+    @property
+    def is_percent(self) -> bool:
+        return self.is_fraction and self.per is None
+
+    @property
+    def factor(self) -> float:
+        """From a value to the figure that is shown."""
+        return self.per or (100.0 if self.is_fraction else 1.0)
+
+    def for_every(self, per: float, size: str | None) -> "Quantity":
+        """As in '4.43 per 1,000 months', where `size` names the denominator."""
+        measure = "" if self.unit.startswith("per ") else self.unit
+        return replace(self, per=per, unit=f"{measure} per {plain(per, 10)} {size or ''}".strip())
 
     def of(self, column: str | None) -> str:
         """The quantity of a column, whose name may be unknown."""
@@ -39,9 +55,9 @@ class Quantity:
 
     def value(self, value: float, digits: int = 3) -> str:
         """Such as '19.0%', or '4.43 per 1,000 months'."""
-        if self.is_fraction:
+        if self.is_percent:
             return percent(value, digits)
-        return self.with_unit(plain(value, digits))
+        return self.with_unit(plain(self.factor * value, digits))
 
     def with_unit(self, figure: str) -> str:
         """Such as '39 mm', or '4.1%'."""
@@ -51,8 +67,8 @@ class Quantity:
 
     def difference(self, value: float, digits: int = 3) -> str:
         """A gap between two values, in words that cannot be taken for a relative change."""
-        if self.is_fraction or self.unit == "%":
-            return f"{plain(100 * value if self.is_fraction else value, digits)} percentage points"
+        if self.is_percent or self.unit == "%":
+            return f"{plain(self.factor * value, digits)} percentage points"
         return self.value(value, digits)
 
 
@@ -119,6 +135,17 @@ class Metric(Displayed, ABC):
         """Each group's posterior sd, or what stands for it where the tails are heavy."""
         low, high = self.marginal.ppf(np.array([[0.158655], [0.841345]]))
         return np.asarray((high - low) / 2)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the most that a value can be, where the model itself does not know."""
+        return -np.inf, np.inf
+
+    def quantiles(self, prob: float) -> Array:
+        """Each interval's lower end, the median and the upper end, as shown: shape (3, G)."""
+        tail = (1 - prob) / 2
+        ends = [self.marginal.ppf(np.array([[tail], [0.5]])), self.marginal.isf(np.array([[tail]]))]
+        return np.asarray(np.clip(np.vstack(ends), *self.bounds))
 
     def position(self, label: Label, kind: str) -> int:
         """Where a group stands. `kind` is the reader's word for a group."""

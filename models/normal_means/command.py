@@ -2,12 +2,14 @@
 
 from conjugacy.models.command import (
     BY,
+    UNIT,
     Column,
     Command,
     Setting,
     Settings,
     given_together,
     option,
+    value_per_row,
     values_by_group,
 )
 from conjugacy.models.normal_means.closed_form import NormalMeans
@@ -51,7 +53,7 @@ COMMAND = Command(
         "players.csv --by version --value rounds --control old --report rounds.html",
         "deliveries.csv --by depot --value minutes --better lower --tolerance 0.5",
     ),
-    columns=(BY, Column("value", "number", "the measurement in each row", "outcome", True)),
+    columns=(BY, Column("value", "number", "the measurement in each row", "outcome", True), UNIT),
     settings=(
         *prior_settings("a guess of each group's mean", "a guess of the rows' standard deviation"),
         Setting(
@@ -60,4 +62,5 @@ COMMAND = Command(
     ),
     model=_model,
     rows=values_by_group,
+    pairs=value_per_row,
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from conjugacy.core.display import Panel
 from conjugacy.core.progress import progress as show_progress
 from conjugacy.core.types import FilePath
-from conjugacy.core.wording import chance, joined, number
+from conjugacy.core.wording import chance, counted, joined, number
 from conjugacy.inference.decisions.choice import CLEARED, FAILED
 from conjugacy.inference.experiments.analysis import EVEN, Analysis
 from conjugacy.inference.experiments.measures import Measure, kind_of
@@ -31,8 +32,7 @@ def experiment_answer(analysis: Analysis, title: str | None = None) -> Answer:
     words, design = Words(analysis), analysis.design
     lines = [
         f"{words.headline} {words.reservation}".strip(),
-        " ".join(words.next_step),
-        words.evidence,
+        " ".join([*words.next_step, words.evidence]),
         *words.guards,
     ]
     answer = Answer(title or words.question, list(filter(None, lines)))
@@ -42,7 +42,7 @@ def experiment_answer(analysis: Analysis, title: str | None = None) -> Answer:
         answer.data.append(words.split)
     add_doubts(answer, words)
     answer.data.append(_kinds(analysis))
-    if fit_line := analysis.measures[0].fit.goodness_of_fit():
+    if (fit_line := analysis.measures[0].fit.goodness_of_fit()) and not design.unit:
         answer.model_fit = f"{design.metrics[0]}: {fit_line}"
     answer.decision.append(_effects(analysis, words))
     if len(analysis.arms) > 2:
@@ -56,7 +56,7 @@ def experiment_answer(analysis: Analysis, title: str | None = None) -> Answer:
         + (" A bar marks the most harm allowed." if len(analysis.measures) > 1 else "")
     )
     answer.plots.append(Plot.of(caption, "experiment.effects", analysis))
-    answer.results = _results(analysis)
+    answer.results, answer.table = _results(analysis), partial(_whole_table, analysis)
     return answer
 
 
@@ -65,14 +65,37 @@ def _kinds(analysis: Analysis) -> str:
         f"{m.name} as a {m.kind}, where {'higher' if m.sign > 0 else 'lower'} is better"
         for m in analysis.measures
     )
-    return f"Read {'; '.join(each)}. Each row is taken to be one independent unit."
+    units, grouping = "Each row is taken to be one independent unit.", analysis.tally.grouping
+    if grouping is not None:
+        units = (
+            f"Rows with the same {analysis.design.unit} count as one unit: "
+            f"{counted(grouping.rows, 'row')} make {counted(analysis.units.sum(), 'unit')}."
+        )
+    return f"Read {'; '.join(each)}. {units}"
+
+
+def _whole_table(analysis: Analysis) -> pd.DataFrame:
+    """A row for each metric and arm, and below them those within each segment."""
+    effects = analysis.effects
+    single = [name for name, values in effects.items() if "ci_bound" not in values.dims]
+    table = effects[single].to_dataframe(["metric", "arm"])
+    for name, prefix in (("difference", ""), ("lift", "lift_")):
+        ends = effects[f"{name}_interval"].to_numpy().reshape(-1, 2)
+        for place, end in ((1, "lower"), (2, "upper")):
+            table.insert(table.columns.get_loc(name) + place, prefix + end, ends[:, place - 1])
+    whole = table.reset_index()
+    return (
+        pd.concat([whole, analysis.segments], ignore_index=True)
+        if analysis.design.segments
+        else whole
+    )
 
 
 def _effects(analysis: Analysis, words: Words) -> Panel:
     by = analysis.design.by
     rows = [
         {
-            "metric": f"{measure.name} ({measure.kind})",
+            "metric": f"{words.metric_name(index)} ({measure.kind})",
             f"{by} ": str(analysis.arms[arm]),
             "value": words.value(index, arm),
             "control": words.value(index, 0),
@@ -148,6 +171,7 @@ def _segment_row(analysis: Analysis, measure: Measure, row: pd.Series) -> dict[s
 def _results(analysis: Analysis) -> dict[str, object]:
     split, outcome, effects = analysis.split, analysis.outcome, analysis.effects
     design, adjusted = analysis.design, {m.name for m in analysis.measures if m.regressions}
+    limits, capped = analysis.tally.limits, analysis.tally.capped
     metrics = {
         name: {
             "kind": kind_of(name, analysis.tally, design),
@@ -159,6 +183,7 @@ def _results(analysis: Analysis) -> dict[str, object]:
                 for place, arm in enumerate(analysis.arms[1:].tolist())
             },
         }
+        | ({"cap": limits[name], "rows_capped": capped[name]} if name in limits else {})
         for index, name in enumerate(design.metrics)
     }
     return {

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from conjugacy.core.caution import Caution, Gravity, as_caution
 from conjugacy.core.wording import counted, joined, listed, named, number, plain, quoted
 from conjugacy.inference.experiments.adjustment import Adjustment
 from conjugacy.inference.experiments.analysis import Analysis
@@ -11,7 +12,7 @@ from conjugacy.inference.experiments.measures import Measure
 from conjugacy.inference.experiments.split import gaps_differ
 from conjugacy.models.cautions import of_sentinels
 from conjugacy.reports.answer import Answer
-from conjugacy.reports.experiment.words import Words
+from conjugacy.reports.experiment.words import FEW_UNITS, Words
 
 # A metric that lacks this share of its values may not speak for all units.
 _MANY_GAPS = 0.02
@@ -20,24 +21,35 @@ _MANY_GAPS = 0.02
 def add_doubts(answer: Answer, words: Words) -> None:
     """Of the units, then of each metric, and then of what was left out."""
     analysis, by = words.analysis, words.analysis.design.by
+    answer.cautions += words.repeats
     answer.cautions += [_crossed(name, found) for name, found in analysis.crossings.items()]
     for measure in analysis.measures:
         _add_of_metric(answer, measure, words)
     answer.cautions += _arms_left_out(analysis)
     answer.cautions += [_unjudged(analysis, name) for name in analysis.unjudged]
     if unassigned := analysis.tally.units.dropped:
-        answer.cautions.append(f"Left out {counted(unassigned, 'row')} with no {by}.")
+        answer.cautions.append(_left_out(unassigned, by, analysis))
+    if (grouping := analysis.tally.grouping) is not None and grouping.anonymous:
+        answer.cautions.append(_left_out(grouping.anonymous, str(analysis.design.unit), analysis))
+
+
+def _left_out(rows: int, column: str, analysis: Analysis) -> Caution:
+    grouping = analysis.tally.grouping
+    kept = analysis.units.sum() if grouping is None else grouping.rows
+    text = f"Left out {counted(rows, 'row')} with no {column}. Fill that in, if it is known."
+    return Caution(text, Gravity.DOUBT if rows > _MANY_GAPS * kept else Gravity.SLIGHT)
 
 
 def _crossed(column: str, found: Crossing) -> str:
     about = "" if found.exact else "about "
     verb = "occurs" if found.count == 1 else "occur"
-    return (
+    text = (
         f"Of {about}{number(found.total)} values of {column}, {about}{number(found.count)} {verb} "
         f"in more than one arm: {listed(found.examples, 3)}. A unit that was in several arms blurs "
         "their difference, and its rows are not independent. Leave such units out, and check how "
         "they were assigned."
     )
+    return Caution(text, Gravity.WRONG if found.count > FEW_UNITS * found.total else Gravity.DOUBT)
 
 
 def _arms_left_out(analysis: Analysis) -> list[str]:
@@ -71,11 +83,13 @@ def _unjudged(analysis: Analysis, name: str) -> str:
 
 def _add_of_metric(answer: Answer, measure: Measure, words: Words) -> None:
     analysis, name = words.analysis, measure.name
-    answer.cautions += [f"{name}: {caution}" for caution in measure.fit.cautions()]
+    answer.cautions += [as_caution(caution).about(name) for caution in measure.fit.cautions()]
+    _add_cap(answer, name, analysis)
     if measure.borrows_spread:
         answer.cautions.append(
             f"{name} never varies within some arm, so each arm has a prior that is worth one "
-            "typical row of all. The interval of such an arm rests on that."
+            "typical row of all. The interval of such an arm rests on that: check that it was "
+            "recorded."
         )
     if measure.adjustment is not None:
         _add_adjustment(answer, measure, measure.adjustment, words)
@@ -86,6 +100,16 @@ def _add_of_metric(answer: Answer, measure: Measure, words: Words) -> None:
             f"{name} holds only 0 and 1 but for {counted(odd, 'unit')}, so it is "
             "read as a mean. If those values are codes for no answer, make them blank."
         )
+
+
+def _add_cap(answer: Answer, name: str, analysis: Analysis) -> None:
+    """It changes what the answer is about, so it stands beside the answer."""
+    if (limit := analysis.tally.limits.get(name)) is None:
+        return
+    cap = analysis.design.cap_of(name) or ""
+    source = f", its {cap} quantile in all arms together" if is_relative(cap) else ""
+    touched = counted(analysis.tally.capped[name], "row")
+    answer.answer.append(f"{name} is capped at {plain(limit, 6)}{source}, which lowers {touched}.")
 
 
 def _add_baseline(answer: Answer, measure: Measure, words: Words) -> None:
@@ -133,7 +157,7 @@ def _doubt_of_adjustment(measure: Measure, adjustment: Adjustment, words: Words)
     if adjustment.obstacle == "no slope":
         return (
             f"{name} cannot be adjusted for {before}, which in some arm is constant or has too few "
-            "values, so it is not adjusted."
+            "values, so it is not adjusted. Choose another column."
         )
     if adjustment.obstacle == "outliers":
         ends = plain(adjustment.pooled["lowest"][0, 0]), plain(adjustment.pooled["highest"][0, 0])
@@ -158,10 +182,16 @@ def _add_gaps(answer: Answer, measure: Measure, words: Words) -> None:
     assert measure.metric.sizes is not None
     units = words.analysis.units.loc[words.analysis.arms].to_numpy()
     gaps, known = units - measure.metric.sizes, measure.metric.sizes
+    grouping, name = words.analysis.tally.grouping, measure.name
+    if grouping is not None and (blank := grouping.blank[name]) > gaps.sum():
+        (answer.cautions if blank > _MANY_GAPS * grouping.rows else answer.data).append(
+            f"{name} leaves out {counted(blank, 'row')} with no value. If a blank means 0, fill "
+            "it in."
+        )
     if not gaps.any():
         return
     uneven = gaps_differ(gaps, known)
-    advice = "That differs between the arms, and may bias it." if uneven else ""
+    advice = "That differs between the arms, and may bias it: find out why." if uneven else ""
     (answer.cautions if uneven or gaps.sum() > _MANY_GAPS * units.sum() else answer.data).append(
         f"{measure.name} leaves out {counted(gaps.sum(), 'unit')} with no value "
         f"({words.shares_by_arm(1 - known / units)}). {advice or 'If a blank means 0, fill it in.'}"

@@ -1,19 +1,22 @@
 """The sentences of an experiment's first screen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.caution import option_among
 from conjugacy.core.wording import chance, counted, joined, named, number, rounded_percent
 from conjugacy.inference.decisions.choice import CLEARED
 from conjugacy.inference.decisions.narration import Narrator, leaving_out
 from conjugacy.inference.experiments.analysis import EVEN, LIKELY, Analysis
 from conjugacy.inference.experiments.kinds import KINDS
+from conjugacy.models.cautions import of_repeats
 from conjugacy.reports import wording
 
 # So few units in several arms move no figure by much.
-_FEW = 0.01
+FEW_UNITS = 0.01
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,23 @@ class Words:
     @property
     def narrator(self) -> Narrator:
         analysis = self.analysis
-        return Narrator(analysis.outcome, analysis.measures[0].metric, analysis.design.by)
+        metric, by = analysis.measures[0].metric, analysis.design.by
+        return Narrator(analysis.outcome, metric, by, is_unsound=bool(self.option))
+
+    @cached_property
+    def repeats(self) -> list[str]:
+        return of_repeats(self.analysis.repeats)
+
+    @cached_property
+    def option(self) -> str:
+        """What to run instead, if the deciding metric's figures cannot be trusted."""
+        return option_among([*self.repeats, *self.analysis.measures[0].fit.cautions()])
+
+    def metric_name(self, metric: int) -> str:
+        """Such as 'clicks/views', or 'spend per user'."""
+        design, name = self.analysis.design, self.analysis.measures[metric].name
+        size = design.denominator_of(name)
+        return name if size is None else f"{name}{' per ' if size == design.unit else '/'}{size}"
 
     def arm(self, index: int) -> str:
         return self.narrator.name(index)
@@ -67,13 +86,14 @@ class Words:
         better = better if len(self.analysis.arms) == 2 else better.replace("er", "est")
         safely = f", without harm to {joined((g.name for g in guards), word='or')}"
         by = self.analysis.design.by
-        return f"Which {by} gives the {better} {primary.name}{safely if guards else ''}?"
+        return f"Which {by} gives the {better} {self.metric_name(0)}{safely if guards else ''}?"
 
     @property
     def split(self) -> str:
         split, by = self.analysis.split, self.analysis.design.by
+        counting = f", in values of {unit}" if (unit := self.analysis.design.unit) else ""
         pairs = zip(split.arms, split.units, strict=True)
-        sizes = joined((f"{number(n)} for {named(arm, by)}" for arm, n in pairs), 6)
+        sizes = joined((f"{number(n)} for {named(arm, by)}" for arm, n in pairs), 6) + counting
         shares = joined((rounded_percent(x) for x in split.intended), 6)
         meant = "equal arms" if np.ptp(split.intended) == 0 else f"a split of {shares}"
         if not split.is_suspect:
@@ -101,7 +121,7 @@ class Words:
     def headline(self) -> str:
         outcome, (first, second) = self.analysis.outcome, self.rival
         primary = self.analysis.measures[0]
-        what = KINDS[primary.kind].prefix + primary.name
+        what = KINDS[primary.kind].prefix + self.metric_name(0)
         against = f"{self.value(0, first)}, against {self.value(0, second)} for {self.arm(second)}"
         headline = self.narrator.headline(what, against)
         if not outcome.cleared[first]:
@@ -109,7 +129,7 @@ class Words:
             harmed = joined(g.name for g in guards if g.safety[first] < CLEARED)
             return f"{headline}, but harm to {harmed} is not ruled out."
         is_behind = primary.sign * (primary.values[second] - primary.values[first]) > 0
-        if outcome.decision == "choose" and is_behind:
+        if outcome.decision == "choose" and is_behind and not self.option:
             state = "fails" if outcome.failed[second] else "has not cleared"
             reason = "lacks data" if outcome.ranking.lacking[second] else f"{state} a guard"
             return f"{self.narrator.opening}. Its {what} is {against}, but that arm {reason}."
@@ -118,12 +138,16 @@ class Words:
     @property
     def reservation(self) -> str:
         analysis, primary = self.analysis, self.analysis.measures[0]
+        if self.option:
+            return self.option
         if analysis.split.is_suspect:
             return "That holds only if the split is sound."
         if unchecked := [name for name in analysis.unjudged if name not in analysis.comparable]:
             return f"But harm to {joined(unchecked)} could not be checked."
         is_imbalanced = primary.adjustment is not None and primary.adjustment.is_imbalanced
-        is_blurred = any(each.count > _FEW * each.total for each in analysis.crossings.values())
+        is_blurred = any(
+            each.count > FEW_UNITS * each.total for each in analysis.crossings.values()
+        )
         lacks_an_arm = len(analysis.arms) + len(analysis.strays) < len(analysis.units)
         doubts = (primary.fit.cautions(), is_imbalanced, is_blurred, lacks_an_arm)
         return wording.RESERVATION if any(doubts) else ""
@@ -136,13 +160,14 @@ class Words:
         ahead = primary.metric.pair(first, second).p_above(primary.sign > 0)
         lift = self.lift(0, arm)
         text = (
-            f"The chance that {self.arm(first)} beats {self.arm(second)} is {chance(ahead)}. "
+            f"{'As the data were read, the' if self.option else 'The'} chance that "
+            f"{self.arm(first)} beats {self.arm(second)} is {chance(ahead)}. "
             f"Against {self.arm(0)}, the control, {self.arm(arm)} changes "
-            f"{primary.name} by {self.difference(0, arm)}"
+            f"{self.metric_name(0)} by {self.difference(0, arm)}"
             + ("" if lift == "undefined" else f", or by {lift} in relative terms")
             + f", with {wording.level(analysis.design.prob)} intervals."
         )
-        if analysis.outcome.failed[1:].all():
+        if analysis.outcome.failed[1:].all() or self.option:
             return text
         risk = self.narrator.risk(self.gap(0, analysis.tolerance), digits=2)
         return f"{text} For {self.arm(first)}, {risk}"
@@ -196,7 +221,7 @@ class Words:
         if (lacking := np.flatnonzero(ranking.lacking & ~ranking.is_out)).size:
             arms = joined(map(self.arm, lacking.tolist()))
             lines.append(f"Only the prior puts {arms} ahead, which needs more data to be judged.")
-        if not (forecast := analysis.forecast):
+        if self.option or not (forecast := analysis.forecast):
             return lines
         if np.isinf(forecast[LIKELY]):
             return [*lines, "No number of units is likely to settle it: widen the tolerance."]

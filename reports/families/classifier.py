@@ -123,10 +123,14 @@ def _count_mistakes(summary: Answer, held_out: HeldOut, loss: pd.DataFrame | Non
             f"Taking the action of least expected loss costs {rounded(counts['mean_cost'].item())} "
             f"per row, where always choosing {quoted(fixed.idxmin())} costs {rounded(fixed.min())}."
         )
+
+    def table() -> pd.DataFrame:
+        cells = counts["count"].to_pandas().add_prefix("→ ").rename_axis(None, axis=1)
+        return cells.rename_axis("truth").reset_index()
+
+    summary.table = table
     if counts["count"].size <= _MOST_CONFUSION_CELLS:
-        table = counts["count"].to_pandas().add_prefix("→ ").rename_axis(None, axis=1)
-        table = table.rename_axis("truth").reset_index()
-        summary.decision.append(Panel("Held-out confusion matrix", [table], [held_out.method]))
+        summary.decision.append(Panel("Held-out confusion matrix", [table()], [held_out.method]))
     else:
         summary.data.append(held_out.method)
     if len(set(held_out.codes)) > 1:

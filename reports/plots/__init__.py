@@ -5,6 +5,7 @@ from conjugacy.reports.plots.columns import explanation, importance
 from conjugacy.reports.plots.decisions import calibration, confusion, roc
 from conjugacy.reports.plots.densities import posterior, updating
 from conjugacy.reports.plots.groups import intervals, lift, shrinkage
+from conjugacy.reports.plots.league import funnel
 from conjugacy.reports.plots.losses import expected_loss
 from conjugacy.reports.plots.regions import decision_regions
 from conjugacy.reports.plots.regression import coefficients
@@ -20,6 +21,7 @@ __all__ = [
     "draws_density",
     "expected_loss",
     "explanation",
+    "funnel",
     "importance",
     "intervals",
     "lift",

@@ -103,7 +103,7 @@ def canvas(ax: Axes | None, title: str, x: str = "", y: str = "") -> Axes:
 def value_axis(ax: Axes, quantity: Quantity, name: str, axis: Axis | None = None) -> None:
     """Label an axis, by default x, in the reader's units and with no exponents."""
     axis = axis or ax.xaxis
-    scale, suffix = (100, "%") if quantity.is_fraction else (1, "")
+    scale, suffix = quantity.factor, "%" if quantity.is_percent else ""
 
     def tick(value: float, position: int | None) -> str:
         whole, _, decimals = np.format_float_positional(

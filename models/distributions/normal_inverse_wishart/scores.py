@@ -1,9 +1,12 @@
 """Normal-inverse-Wishart draws mapped to independent standard normals."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import special
 
 from conjugacy.core.arrays import Array, diagonal, inverse_factor, outer
+from conjugacy.models.distributions.distribution import Scores
 from conjugacy.models.distributions.marginals import to_score
 from conjugacy.models.distributions.normal_inverse_wishart.parameters import NIWParameters
 
@@ -49,3 +52,29 @@ def mean_scores(niw: NIWParameters, mu: Array) -> Array:
     before = np.zeros(spherical.shape)
     before[..., 1:] = np.cumsum(spherical[..., :-1] ** 2, axis=-1)
     return to_score(special.stdtr(df, spherical * np.sqrt(df / (1 + before))))
+
+
+def normal_scores(
+    niw: NIWParameters, draws: Mapping[str, Array], precision: np.dtype[np.floating]
+) -> list[Scores]:
+    """Of "Sigma" and "mu", or either, in the block layout. Sigma was stored in this `precision`."""
+    found, factors = [], None
+    earlier = "given the features before it" if niw.size > 1 else ""
+    if "Sigma" in draws:
+        factors = reliable_factors(draws["Sigma"], precision)
+        lower = np.broadcast_to(np.tri(niw.size, dtype=bool), niw.scale.shape)
+        matrix, _, row, column = np.nonzero(lower)
+        values = covariance_scores(niw, factors)[:, lower]
+        # Wrong degrees of freedom move all variances of one matrix a little, and together.
+        entries, pools = np.flatnonzero(lower), np.where(row == column, matrix, -1)
+        found.append(Scores("Sigma", values, entries, earlier, pools, "variances"))
+    if (mu := draws.get("mu")) is not None:
+        if factors is None:
+            values, given = mean_scores(niw, mu), "given the means before it"
+        else:
+            values = whitened_means(niw, mu, factors)
+            given = earlier.replace("given", "given Sigma and") or "given Sigma"
+        entries = np.arange(niw.mean.size)
+        pools = entries // niw.mean[0].size
+        found.append(Scores("mu", values.reshape(len(mu), -1), entries, given, pools))
+    return found

@@ -1,0 +1,103 @@
+"""Groups that nobody is choosing between, described: which is higher, by how much, how sure."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from conjugacy.core.audience import worded
+from conjugacy.core.results import Result
+from conjugacy.core.wording import plural, rounded_percent
+from conjugacy.inference.decisions.choice import CLEARLY_BEST, Ranking
+from conjugacy.reports import wording
+from conjugacy.reports.standings import Standings
+
+
+def description(groups: Standings, ranking: Ranking, pair: Result, rival: int) -> list[str]:
+    """The headline, and the leader's gap to its `rival`, with which `pair` contrasts it."""
+    first, judged = int(ranking.order[0]), groups.order[~ranking.lacking[groups.order]]
+    if ranking.lacking[first]:
+        return [f"No {groups.kind} has the data to be judged."]
+    if ranking.lacking[rival]:
+        return [
+            f"The {groups.what} is {groups.value(first)} for {groups.name(first)}, but "
+            f"{groups.name(rival)} has too few data to be compared with it."
+        ]
+    if len(judged) == 2 or groups.question.control is not None:
+        headline, after = _of_two(groups, pair, first, rival), ""
+    else:
+        headline = _of_many(groups, ranking, first, rival, judged)
+        after = f" The chance that {groups.name(first)} is really {groups.question.better} is "
+        after += f"{groups.chance_better(pair)}."
+    as_read = "Taking the data as they were read, the" if groups.question.option else "The"
+    return [headline, f"{as_read} {_gap(groups, pair, first, rival)}{after}"]
+
+
+def no_cause(groups: Standings) -> str:
+    option = worded(python="tolerance=", command="--tolerance")
+    return (
+        f"This describes the data, and does not show that {groups.kind} is the cause. If it was "
+        f"assigned at random and you must choose, give {option} for a decision."
+    )
+
+
+def _of_two(groups: Standings, pair: Result, first: int, second: int) -> str:
+    low, high = pair["difference_interval"].to_numpy()
+    one, other, better = groups.name(first), groups.name(second), groups.question.better
+    values = f"{groups.value(first)} against {groups.value(second, False)}"
+    odds = f"the chance that {one} is really {better} is {groups.chance_better(pair)}"
+    size = groups.gap(first, second, low, high)
+    finding = f"The {groups.what} is {size} {better} for {one} than for {other}: {values}."
+    if low > 0 or high < 0:
+        return finding if groups.question.option else f"{finding} That is clear: {odds}."
+    return (
+        f"There is no clear difference in the {groups.what}. It is {size} {better} for {one} than "
+        f"for {other} ({values}), but that could be luck: {odds}."
+    )
+
+
+def _of_many(
+    groups: Standings, ranking: Ranking, first: int, second: int, judged: np.ndarray
+) -> str:
+    one, last, count = groups.name(first), int(judged[-1]), len(judged)
+    last = int(judged[-2]) if last == first else last
+    ends = (
+        f"{groups.extreme} for {one}, at {groups.value(first)}, and {groups.opposite} for "
+        f"{groups.name(last)}, at {groups.value(last, False)}"
+    )
+    odds = f"the chance that {one} is really the {groups.extreme} is "
+    odds += groups.chance(ranking.p_best[first])
+    is_clear = ranking.p_best[first] >= CLEARLY_BEST
+    if not (is_clear or _differ(groups, judged)):
+        return (
+            f"There is no clear difference in the {groups.what} between the {count:,} "
+            f"{plural(groups.kind)}. It is {ends}, but that could be luck: {odds}."
+        )
+    finding = f"The {groups.what} is {ends}."
+    if groups.question.option:
+        return finding
+    rival = f"{groups.name(second)}, at {groups.value(second, False)}"
+    if is_clear:
+        return f"{finding} The first place is clear: {odds}. Next comes {rival}."
+    return (
+        f"{finding} The {count:,} {plural(groups.kind)} do differ, but the first place is open: "
+        f"{odds}. Next comes {rival}."
+    )
+
+
+def _differ(groups: Standings, judged: np.ndarray) -> bool:
+    """By Cochran's (1954) Q, since the two ends of a long list lie apart by chance alone."""
+    values, weights = groups.quantiles[1, judged], groups.metric.spreads[judged] ** -2.0
+    squares = weights @ (values - np.average(values, weights=weights)) ** 2
+    return bool(chdtrc(len(judged) - 1, squares) < 1 - groups.question.prob)
+
+
+def _gap(groups: Standings, pair: Result, first: int, second: int) -> str:
+    quantity, both = groups.metric.quantity, groups.metric.pair(first, second)
+    low, high = pair["difference_interval"].to_numpy()
+    span = f"{wording.gap_span(quantity, low, high)} {wording.gap_unit(quantity)}".rstrip()
+    text = (
+        f"difference of {groups.name(first)} from {groups.name(second)} lies from {span}, with "
+        f"{wording.level(groups.question.prob)} probability."
+    )
+    if both.has_lift and abs(lift := both.lift_bound(0.5, False)) < 100:
+        text += f" In relative terms it is about {rounded_percent(lift, 2, signed=True)}."
+    return text
