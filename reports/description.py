@@ -1,8 +1,9 @@
 """Groups that nobody is choosing between, described: which is higher, by how much, how sure."""
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
+from conjugacy.core.arrays import Array
 from conjugacy.core.audience import worded
 from conjugacy.core.results import Result
 from conjugacy.core.wording import plural, rounded_percent
@@ -54,9 +55,7 @@ def _of_two(groups: Standings, pair: Result, first: int, second: int) -> str:
     )
 
 
-def _of_many(
-    groups: Standings, ranking: Ranking, first: int, second: int, judged: np.ndarray
-) -> str:
+def _of_many(groups: Standings, ranking: Ranking, first: int, second: int, judged: Array) -> str:
     one, last, count = groups.name(first), int(judged[-1]), len(judged)
     last = int(judged[-2]) if last == first else last
     ends = (
@@ -83,11 +82,21 @@ def _of_many(
     )
 
 
-def _differ(groups: Standings, judged: np.ndarray) -> bool:
-    """By Cochran's (1954) Q, since the two ends of a long list lie apart by chance alone."""
-    values, weights = groups.quantiles[1, judged], groups.metric.spreads[judged] ** -2.0
-    squares = weights @ (values - np.average(values, weights=weights)) ** 2
-    return bool(chdtrc(len(judged) - 1, squares) < 1 - groups.question.prob)
+def _differ(groups: Standings, judged: Array) -> bool:
+    """Whether no one value suits them all: the two ends of a long list lie apart by chance alone.
+
+    It is Cochran's (1954) Q of normal scores, which need no symmetry.
+    """
+    from scipy.optimize import minimize_scalar
+
+    low, high = np.sort(groups.quantiles[1, judged])[[0, -1]]
+
+    def squares(share: float) -> float:
+        below = groups.metric.marginal.cdf(np.array([[low + share * (high - low)]]))[0, judged]
+        return float((ndtri(np.clip(below, 1e-15, 1 - 1e-15)) ** 2).sum())
+
+    least = minimize_scalar(squares, bounds=(0, 1), options={"xatol": 1e-7}).fun
+    return bool(chdtrc(len(judged) - 1, least) < 1 - groups.question.prob)
 
 
 def _gap(groups: Standings, pair: Result, first: int, second: int) -> str:

@@ -240,3 +240,18 @@ def shrinkage(fit: ExactFit | Metric, *, ax: Axes | None = None) -> Axes:
     entries = [(before, "observed"), (after, "estimate"), (overall, "all together")]
     legend(ax, entries, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3)
     return ax
+
+
+@styled
+def choices(fit: ExactFit, prob: float = 0.95, *, most: int = 16, ax: Axes | None = None) -> Axes:
+    """The first rows of a table of choices' shares, as a `forest`."""
+    wide, narrow = (fit.whole_table(mass) for mass in (prob, 0.5))
+    assert wide is not None and narrow is not None
+    ends = [wide["lower"], narrow["lower"], wide["estimate"], narrow["upper"], wide["upper"]]
+    names = wide[["choice", "group"] if "group" in wide else ["choice"]].astype(str)
+    quantity, quantiles = Quantity("share", is_fraction=True), np.array(ends)[:, :most]
+    figures = [wording.figure(quantity, share) for share in wide["observed"][:most]]
+    ax = canvas(ax, f"Each choice, with 50% and {wording.level(prob)} intervals")
+    forest(ax, [", ".join(row) for row in names.to_numpy()[:most]], quantiles, figures)
+    value_axis(ax, quantity, "share of answers that name it")
+    return ax

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from conjugacy.core.arrays import Array
 from conjugacy.inference.estimation.intervals import require_probability
 from conjugacy.models.base import ExactFit, require_fit
 from conjugacy.models.metrics.metric import Quantity
@@ -76,10 +77,10 @@ def funnel(fit: ExactFit, prob: float = 0.95, *, ax: Axes | None = None) -> Axes
     return ax
 
 
-def _name(ax: Axes, labels: list[object], x: np.ndarray, y: np.ndarray) -> None:
+def _name(ax: Axes, labels: list[object], x: Array, y: Array) -> None:
     """Beside their dots, on the side with room. One that would cover another is left out."""
     places = (ax.transScale + ax.transLimits).transform(np.column_stack([x, y]))
-    taken: list[np.ndarray] = []
+    taken: list[Array] = []
     for label, point, place in zip(labels, zip(x, y, strict=True), places, strict=True):
         if all((np.abs(place - other) > [0.2, 0.06]).any() for other in taken):
             taken.append(place)
