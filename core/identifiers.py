@@ -28,7 +28,7 @@ _MOST_UNIT_COLUMNS = 3
 _PLAIN = ("string", "integer", "floating", "categorical")
 _NO_ID = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-")
 # Fewer values are kinds of thing, as in a column "customer" that says new or returning.
-_LEAST_IDS = 8
+_LEAST_IDS, _MANY_IDS = 8, 25
 # The rows an ID may have on average before that is worth a word, and before it is grave.
 _NOTABLE, _GRAVE = 1.02, 1.15
 _NESTED = 1.25
@@ -71,12 +71,19 @@ class Repeats:
     is_sample: bool
 
     @classmethod
-    def of(cls, cells: Cells, is_sample: bool) -> Self | None:
+    def of(cls, name: str, cells: Cells, is_sample: bool) -> Self | None:
         """None unless IDs repeat within groups, and are not just the groups' other names."""
-        rows, ids = int(cells.rows.sum()), cells.units
-        are_units = ids >= _LEAST_IDS and len(cells) >= 2 * count_of(cells.groups)
-        repeat = rows >= _NOTABLE * len(cells)
-        return cls(rows, ids, len(cells), is_sample) if are_units and repeat else None
+        found, groups = (
+            cls(int(cells.rows.sum()), cells.units, len(cells), is_sample),
+            count_of(cells.groups),
+        )
+        if found.ids < _LEAST_IDS or len(cells) < 2 * groups or found.rows < _NOTABLE * len(cells):
+            return None
+        if _UNIT.fullmatch(name) or _ID.fullmatch(name):
+            return found
+        # A column "school" may hold years of schooling, and one "hospital" the stays in one.
+        is_shown = found.is_nested and (groups > 1 or found.ids >= _MANY_IDS)
+        return found if is_shown and cells.rows.max() < found.rows / 3 else None
 
     @property
     def is_nested(self) -> bool:

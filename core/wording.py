@@ -32,8 +32,8 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
 
 def plural(noun: str) -> str:
     """Of a column's name, as 'hospitals' or 'counties'. If that is no plain word, 'groups'."""
-    if not re.fullmatch("(?=.*[aeiou])[A-Za-z][a-z]{3,}", noun) or noun.endswith(
-        ("s", "ed", "ing")
+    if not re.fullmatch("(?=.*[aeiou])[A-Za-z][a-z]{3,}", noun) or re.search(
+        "(s|[^e]ed|ing)$", noun
     ):
         return "groups"
     if re.search("[^aeiou]y$", noun):

@@ -22,6 +22,7 @@ from conjugacy.reports.wording import reservation
 
 _NEGLIGIBLE_LOSS = 0.01
 _CAPTIONS = {
+    "choices": "An answer may name several choices.",
     "coefficients": "Each is for the step beside its name. A line across 0 could go either way.",
     "crosstab": "How each group's answers are shared out.",
     "funnel": "Small groups stray further by chance. Those that are marked differ from the average "
@@ -163,8 +164,13 @@ def _lost_rows(dropped: int, metric: Metric | None) -> list[str]:
 
 
 def _own_plot(name: str, fit: Fitted, question: Question) -> Plot:
-    options = {"prob": question.prob} if name in ("coefficients", "funnel", "intervals") else {}
-    return Plot.of(_CAPTIONS.get(name, ""), name, fit, **options)
+    options = (
+        {"prob": question.prob}
+        if name in ("choices", "coefficients", "funnel", "intervals")
+        else {}
+    )
+    path = "groups.choices" if name == "choices" else name
+    return Plot.of(_CAPTIONS.get(name, ""), path, fit, **options)
 
 
 def _open_question(columns: Mapping[str, str]) -> str:

@@ -30,7 +30,7 @@ class RepeatWatch:
     @property
     def cautions(self) -> list[str]:
         """Of the column that most likely names the units."""
-        found = {k: Repeats.of(sums.cells, self._is_sample) for k, sums in self._units.items()}
+        found = {k: Repeats.of(k, sums.cells, self._is_sample) for k, sums in self._units.items()}
         return of_repeats({name: each for name, each in found.items() if each})
 
 

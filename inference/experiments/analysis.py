@@ -113,7 +113,7 @@ class Analysis:
     @cached_property
     def repeats(self) -> dict[str, Repeats]:
         """Where no unit was named, the columns of IDs that have several rows each in an arm."""
-        found = {name: ids.repeats for name, ids in self.tally.assignments.items()}
+        found = {name: ids.repeats(name) for name, ids in self.tally.assignments.items()}
         return {
             name: each
             for name, each in found.items()

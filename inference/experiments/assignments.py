@@ -62,9 +62,8 @@ class Assignments:
         parts = [part.where(_are_kept(part.ids, halvings)) for part in self.units.parts]
         return type(self)(UnitSums(parts), halvings)
 
-    @property
-    def repeats(self) -> Repeats | None:
-        return Repeats.of(self.units.cells, is_sample=self.halvings > 0)
+    def repeats(self, name: str) -> Repeats | None:
+        return Repeats.of(name, self.units.cells, is_sample=self.halvings > 0)
 
     def crossing(self, arms: pd.Index, surely_units: bool) -> Crossing | None:
         """The IDs that are in several of these arms, if any are and the column names units."""

@@ -57,7 +57,7 @@ class ChoicePresentation[M: GroupedModel[Any]](SharePresentation[M]):
     def findings(self, prob: float = 0.95) -> list[str]:
         choices, holding, answers = self._chosen
         overall, tail = holding.sum(axis=0), (1 - prob) / 2
-        top = BetaMarginal(1 + overall[0], 1 + max(answers.sum() - overall[0], 0))
+        top = BetaMarginal(1 + overall[0], 1 + np.maximum(answers.sum() - overall[0], 0))
         seen = [percent(count / max(answers.sum(), 1)) for count in overall[: 1 + _MOST_IN_WORDS]]
         lines = [
             f"The most common choice is {quoted(choices[0])}, named in {seen[0]} of "
@@ -84,9 +84,7 @@ class ChoicePresentation[M: GroupedModel[Any]](SharePresentation[M]):
             f"{percent(holding[i, k] / answers[i, 0])} for {named(self.groups[i], by)}"
             for i in (one, other)
         )
-        return [
-            f"The clearest difference by {by} is in {quoted(choices[k])}: {first}, against {second}."
-        ]
+        return [f"By {by}, the clearest gap is in {quoted(choices[k])}: {first}, against {second}."]
 
     def tables(self, prob: float = 0.95) -> list[Panel]:
         table = self.whole_table(prob)

@@ -17,6 +17,7 @@ from conjugacy.core.labels import widened
 from conjugacy.core.priors import prior_over
 from conjugacy.core.sums import GroupSums
 from conjugacy.core.types import ByLabel, Label, Numbers
+from conjugacy.models.dirichlet_multinomial.choice_presentation import ChoicePresentation
 from conjugacy.models.dirichlet_multinomial.counting import AnswerModel
 from conjugacy.models.dirichlet_multinomial.metrics import Shares
 from conjugacy.models.dirichlet_multinomial.presentation import (
@@ -120,6 +121,18 @@ class DirichletMultinomialFit(SharePresentation["DirichletMultinomial"]):
         object.__setattr__(judged, "_metric_of", metric_of)
         return judged
 
+    def each_choice(self) -> "EachChoiceFit":
+        """The same fit, whose report gives each choice's share where a cell holds several.
+
+        The share of the answers that hold a choice is Beta(1 + those, 1 + the others). The shares
+        need not sum to 1. That is not saved.
+
+        >>> fit = DirichletMultinomial().fit(["Email", "Email, Phone", "Phone; Post"]).each_choice()
+        >>> fit.whole_table()[["choice", "observed"]].round(2).to_numpy().tolist()
+        [['Email', 0.67], ['Phone', 0.67], ['Post', 0.33]]
+        """
+        return EachChoiceFit(self.model, self.statistics).with_columns(**self.columns)
+
     def metric(self) -> Metric | None:
         if self._metric_of is not None:
             return self._metric_of(self)
@@ -157,6 +170,13 @@ class DirichletMultinomialFit(SharePresentation["DirichletMultinomial"]):
         from conjugacy.models.dirichlet_multinomial.reparameterised import shares_twin
 
         return shares_twin(self.prior, self.counts)
+
+
+class EachChoiceFit(ChoicePresentation["DirichletMultinomial"], DirichletMultinomialFit):
+    """Its parameters are still the shares of whole answers."""
+
+    def metric(self) -> None:
+        return None
 
 
 @dataclass(frozen=True, init=False)

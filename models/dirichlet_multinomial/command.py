@@ -53,11 +53,15 @@ def _statistics(model: DirichletMultinomial, rows: Rows, settings: Settings) -> 
 
 
 def _finish(fit: DirichletMultinomialFit, settings: Settings) -> DirichletMultinomialFit:
-    chosen = [name for name in ("share", "top", "mean", "scores") if name in settings]
+    chosen = [
+        name for name in ("share", "top", "mean", "scores", "each_choice") if name in settings
+    ]
     if len(chosen) > 1:
         raise ValueError(f"Give only one of {' and '.join(map(option, chosen))}.")
     if "leave_out" in settings and not {"order", "top", "mean", "scores"} & set(settings):
         raise ValueError("--leave-out goes with --order, --top, --mean or --scores.")
+    if "each_choice" in settings:
+        return fit.each_choice()
     return fit.judged_by(partial(_metric, settings)) if chosen else fit
 
 
@@ -93,6 +97,12 @@ COMMAND = Command(
     ),
     settings=(
         _of_categories("order", "every category, from lowest to highest", group="categories"),
+        _of_metric(
+            "each_choice",
+            "each choice's share, where a cell holds several, as 'Email, Phone'",
+            "flag",
+            group="categories",
+        ),
         _of_categories("share", "the share of these categories together"),
         _of_metric("top", "the share of the N highest", metavar="N"),
         _of_metric("mean", "the mean of the numbers, or of 1, 2, 3... in order", "flag"),

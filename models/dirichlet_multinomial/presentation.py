@@ -8,6 +8,7 @@ import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.audience import worded
+from conjugacy.core.caution import Caution, Gravity
 from conjugacy.core.counts import Labelled, read_pseudo_counts
 from conjugacy.core.display import Panel
 from conjugacy.core.results import Result, result
@@ -42,6 +43,7 @@ class SharePresentation[M: GroupedModel[Any]](AnswerFit[M]):
         "fit.top_share(2) or fit.mean_score()."
     )
 
+    parts_choices = False
     _metric_of: Callable[[Any], Metric] | None = None
 
     if TYPE_CHECKING:
@@ -85,15 +87,16 @@ class SharePresentation[M: GroupedModel[Any]](AnswerFit[M]):
         return Quantity("share", is_fraction=True)
 
     def cautions(self) -> list[str]:
-        if not (lists := with_several_choices(self.categories)):
+        if self.parts_choices or not (lists := with_several_choices(self.categories)):
             return super().cautions()
-        return [
-            *super().cautions(),
+        remedy = worded(python="use fit.each_choice()", command="add --each-choice")
+        text = (
             f"Several choices seem to stand together in {counted(len(lists), 'answer')}, as in "
             f"{listed(lists, 3)}. Each combination counts as a category of its own, so these are "
-            "not the shares of the choices. For those, give each choice a column of yes and no, "
-            f"and use {worded(python='BetaBernoulli', command='the command rates')}.",
-        ]
+            f"not the shares of the choices. For those, {remedy}."
+        )
+        option = f"But cells hold several choices: for each one's share, {remedy}."
+        return [*super().cautions(), Caution(text, Gravity.WRONG, option=option)]
 
     def goodness_of_fit(self) -> str:
         if self.weighted:

@@ -177,7 +177,7 @@ class RatioOfSumsFit(RatioPresentation["RatioOfSums"]):
             marginal=ratios,
             observed=seen.observed,
             sizes=seen["count"],
-            size_noun=self.size_noun,
+            size_noun=self.unit_noun,
             notes=self.metric_notes(),
             signed_sd=None if ratios.is_non_negative else float(np.sqrt(np.mean(sds**2))),
             aside=tuple(self.set_aside),

@@ -51,6 +51,11 @@ class RatioPresentation[M: GroupedModel[Any]](GroupedFit[M, PairSums]):
     def proper_prior(self) -> str:
         return worded(python="a NormalInverseWishart prior", command="such groups a common label")
 
+    @property
+    def unit_noun(self) -> str:
+        """Another family's rows stay rows."""
+        return "row" if "measure" in self.columns and "cluster" not in self.columns else "unit"
+
     def shortage(self) -> tuple[Array, str]:
         need = "at least two units that differ, and denominators that do not sum to 0"
         return self.too_few().reshape(self.sizes.shape), need
@@ -144,8 +149,8 @@ class RatioPresentation[M: GroupedModel[Any]](GroupedFit[M, PairSums]):
             command="'conjugacy regress' with --unit, and the group among the --features",
         )
         text = (
-            f"{counted(shared, 'unit has', 'units have')} rows in several groups, as "
-            f"{listed(self.statistics.shared_examples, 3)}. Each group's own interval allows for "
+            f"{counted(shared, 'unit has', 'units have')} rows in several groups, such as "
+            f"{listed(self.statistics.shared_examples[:3])}. Each group's own interval allows for "
             "that, but their comparison is most likely too cautious. For a sharper one, use "
             f"{better}."
         )
@@ -155,9 +160,10 @@ class RatioPresentation[M: GroupedModel[Any]](GroupedFit[M, PairSums]):
         units, rows = (self.statistics[name].sum() for name in ("count", "rows"))
         if rows == units:
             return None
+        within = " within each group" if self.statistics.shared else ""
         return (
-            f"Rows with the same {self.columns.get('cluster', 'unit')} count as one unit, so the "
-            f"intervals rest on {counted(units, 'unit')} and not on {counted(rows, 'row')}."
+            f"Rows with the same {self.columns.get('cluster', 'unit')} count as one unit{within}, "
+            f"so the intervals rest on {counted(units, 'unit')} and not on {counted(rows, 'row')}."
         )
 
     def table_columns(self) -> Mapping[str, Array]:

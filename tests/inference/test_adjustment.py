@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import conjugacy as cj
-from conjugacy.experiments import _tally
 from conjugacy.inference.experiments.analysis import Analysis
 from conjugacy.inference.experiments.design import Design
+from conjugacy.inference.experiments.rows import read_rows
+from conjugacy.inference.experiments.tally import Tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::conjugacy.DataWarning")
 
@@ -41,11 +42,8 @@ def test_intervals_cover_the_true_difference_and_lift(slopes, shifts, blank):
     truth, covered = 50 - 40 * blank + np.array(shifts), []
     for _ in range(200):
         table = units(rng, slopes, shifts, blank=blank)
-        pair = (
-            Analysis(design, _tally(design, table.arm, table.y, table.x))
-            .measures[0]
-            .metric.pair(1, 0)
-        )
+        tally = Tally.of(design, read_rows(design, {}, dict(table)))
+        pair = Analysis(design, tally).measures[0].metric.pair(1, 0)
         tails = pair.difference_tail(shifts[1], True), pair.lift_tail(truth[1] / truth[0] - 1, True)
         covered.append([0.1 < tail < 0.9 for tail in tails])
     for count in np.sum(covered, axis=0):

@@ -156,7 +156,7 @@ def test_among_very_many_ids_a_sample_gives_the_count(monkeypatch):
     users[1:12_000:2] -= 1
     table = dd.from_pandas(table_of(rows=30_000).assign(user_id=users), npartitions=9)
     found = experiment(table)
-    assert found.tally.assignments["user_id"].rows <= 4000
+    assert len(found.tally.assignments["user_id"].units.cells) <= 4000
     assert_allclose(found.crossings["user_id"].count, 6000, 0.12)
 
 
