@@ -28,8 +28,7 @@ def description(groups: Standings, ranking: Ranking, pair: Result, rival: int) -
         headline = _of_many(groups, ranking, first, rival, judged)
         after = f" The chance that {groups.name(first)} is really {groups.question.better} is "
         after += f"{groups.chance_better(pair)}."
-    as_read = "Taking the data as they were read, the" if groups.question.option else "The"
-    return [headline, f"{as_read} {_gap(groups, pair, first, rival)}{after}"]
+    return [headline, _gap(groups, pair, first, rival) + after]
 
 
 def no_cause(groups: Standings) -> str:
@@ -43,7 +42,7 @@ def no_cause(groups: Standings) -> str:
 def _of_two(groups: Standings, pair: Result, first: int, second: int) -> str:
     low, high = pair["difference_interval"].to_numpy()
     one, other, better = groups.name(first), groups.name(second), groups.question.better
-    values = f"{groups.value(first)} against {groups.value(second, False)}"
+    values = f"{groups.value(first)}, against {groups.value(second, False)}"
     odds = f"the chance that {one} is really {better} is {groups.chance_better(pair)}"
     size = groups.gap(first, second, low, high)
     finding = f"The {groups.what} is {size} {better} for {one} than for {other}: {values}."
@@ -102,11 +101,17 @@ def _differ(groups: Standings, judged: Array) -> bool:
 def _gap(groups: Standings, pair: Result, first: int, second: int) -> str:
     quantity, both = groups.metric.quantity, groups.metric.pair(first, second)
     low, high = pair["difference_interval"].to_numpy()
-    span = f"{wording.gap_span(quantity, low, high)} {wording.gap_unit(quantity)}".rstrip()
+    digits, unit = wording.digits_for(low, high, 2), f" {wording.gap_unit(quantity)}".rstrip()
+    below, above = (wording.gap(quantity, abs(end), digits) for end in (low, high))
+    if low < 0 < high:
+        span = f"anywhere from {below}{unit} lower to {above} higher"
+    else:
+        span = f"{below} to {above}{unit} higher" if low >= 0 else f"{above} to {below}{unit} lower"
     text = (
-        f"difference of {groups.name(first)} from {groups.name(second)} lies from {span}, with "
-        f"{wording.level(groups.question.prob)} probability."
+        f"{'Taking the data as they were read, with' if groups.question.option else 'With'} "
+        f"{wording.level(groups.question.prob)} probability, {groups.name(first)} is really "
+        f"{span} than {groups.name(second)}."
     )
     if both.has_lift and abs(lift := both.lift_bound(0.5, False)) < 100:
-        text += f" In relative terms it is about {rounded_percent(lift, 2, signed=True)}."
+        text += f" In relative terms the gap is about {rounded_percent(lift, 2, signed=True)}."
     return text

@@ -106,7 +106,7 @@ class Standings:
         for i in (*head, *tail):
             row = self.row(i)
             if ranking is not None:
-                row[f"chance of {self.extreme}"] = self.chance(ranking["p_best"][i])
+                row[f"chance of {self.extreme}"] = self.chance(ranking["p_best"][i]) or "set aside"
             if ranking is not None and tolerance is not None:
                 row["risk"] = self._risk(float(ranking["expected_loss"][i]), tolerance)
             rows.append(row | self.evidence(i))
@@ -167,7 +167,7 @@ class Standings:
 
     def _risk(self, loss: float, tolerance: float) -> str:
         if not np.isfinite(loss):
-            return "unlimited" if np.isinf(loss) else "set aside"
+            return "unlimited" if np.isinf(loss) else ""
         if loss < NEGLIGIBLE_RISK * tolerance:
             return "almost 0"
         if self.metric.mean_log is not None:

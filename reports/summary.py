@@ -82,6 +82,9 @@ def _in_units_of(shown: Fitted, fit: Fitted, question: Question) -> Question:
 
 
 def _add_fallback(answer: Answer, shown: Fitted, fit: Fitted, question: Question) -> None:
+    if all(as_caution(each).gravity != Gravity.MENDED for each in answer.cautions):
+        why = f"{fit.goodness_of_fit() or ''} So this answer is from a model that assumes less."
+        answer.cautions.append(Caution(why.strip(), Gravity.MENDED))
     own = shown.as_panel()
     note = "The other figures for the statistician are those of the model that does not suit."
     title = f"The fit behind the answer. {own.title}"

@@ -103,10 +103,10 @@ class Tally:
 
     units: GroupSums
     metrics: Mapping[str, MetricTally]
-    segments: Mapping[tuple[str, Label, str], MetricTally]
-    covariates: Covariates
-    assignments: Mapping[str, Assignments]
-    capped: Mapping[str, int]
+    segments: Mapping[tuple[str, Label, str], MetricTally] = field(default_factory=dict)
+    covariates: Covariates = field(default_factory=Covariates)
+    assignments: Mapping[str, Assignments] = field(default_factory=dict)
+    capped: Mapping[str, int] = field(default_factory=dict)
     limits: Mapping[str, float] = field(default_factory=dict)
     grouping: Grouping | None = None
 

@@ -19,7 +19,7 @@ from conjugacy.core.priors import with_defaults
 from conjugacy.core.saving import restored_numbers, saved_numbers
 from conjugacy.core.types import ByLabel, Column, Json, Label, Numbers
 from conjugacy.models.beta_bernoulli.closed_form import BetaBernoulli, BetaBernoulliFit
-from conjugacy.models.delta_log_normal.diagnostics import log_bias
+from conjugacy.models.delta_log_normal.diagnostics import needs_plain_mean
 from conjugacy.models.delta_log_normal.distribution import NextAmount, ShareAndLogs, together
 from conjugacy.models.delta_log_normal.mean_amount import log_mean_table, mean_of_log
 from conjugacy.models.delta_log_normal.presentation import AmountPresentation
@@ -130,8 +130,8 @@ class DeltaLogNormalFit(AmountPresentation["DeltaLogNormal"]):
         )
 
     def fallback(self) -> NormalMeansFit | None:
-        """The plain mean, which needs no shape, if the logarithms would bias the mean amount."""
-        if not log_bias(self.statistics)[1].any():
+        """The plain mean, which needs no shape, if the amounts are not log-normal."""
+        if not needs_plain_mean(self.statistics):
             return None
         fit = NormalMeansFit(NormalMeans(), self.statistics.plain)
         return None if fit.too_few()[0].any() else fit.with_columns(**self.columns)

@@ -11,7 +11,7 @@ from conjugacy.core.caution import Caution, Gravity
 from conjugacy.core.display import Panel
 from conjugacy.core.wording import numbers, percent, plain, quoted
 from conjugacy.models.beta_bernoulli.closed_form import BetaBernoulliFit
-from conjugacy.models.delta_log_normal.diagnostics import log_bias
+from conjugacy.models.delta_log_normal.diagnostics import log_bias, needs_plain_mean
 from conjugacy.models.delta_log_normal.statistics import Amounts
 from conjugacy.models.distributions.distribution import which
 from conjugacy.models.grouped import GroupedFit, GroupedModel, ratio
@@ -130,7 +130,7 @@ def _shape_of_amounts(seen: Amounts) -> str | None:
     """One line on the fit, whether it is good or not."""
     if seen.logs.count.max() < 8:
         return None
-    if log_bias(seen)[1].any():
+    if needs_plain_mean(seen):
         return "A log-normal does not fit the positive amounts."
     if departs_from_normal(seen.logs).any():
         return "The positive amounts are not quite log-normal, but that hardly moves their mean."

@@ -24,7 +24,7 @@ from conjugacy.models.distributions.improper import ImproperPrior
 from conjugacy.models.distributions.special import log_rising, sum_of_others
 from conjugacy.models.gamma_poisson.dispersion import inflation
 from conjugacy.models.gamma_poisson.presentation import EventPresentation
-from conjugacy.models.gamma_poisson.statistics import EventModel, Events
+from conjugacy.models.gamma_poisson.statistics import EventModel
 from conjugacy.models.ratio_of_sums.closed_form import RatioOfSums, RatioOfSumsFit
 from conjugacy.models.ratio_of_sums.statistics import PairSums
 from conjugacy.models.twin import Twin
@@ -97,7 +97,8 @@ class GammaPoissonFit(EventPresentation["GammaPoisson"]):
         """Each row as a unit of `RatioOfSums` or, with too few rows for that, a quasi-Poisson."""
         if (factors := inflation(self.statistics)) is None:
             return None
-        wider = _by_rows(self.statistics) or QuasiPoissonFit(self.model, self.statistics, factors)
+        quasi = QuasiPoissonFit(self.model, self.statistics, factors)
+        wider = _by_rows(quasi) or quasi
         return wider.with_columns(**self.columns, measure="counts")
 
     def reference_models(self) -> dict[str, "GammaPoisson"]:
@@ -154,14 +155,27 @@ class QuasiPoissonFit(GammaPoissonFit):
         return Fit.textbook_model(self, *rows)
 
 
-def _by_rows(seen: Events) -> RatioOfSumsFit | None:
-    """None unless every group has the rows and the events to show its own spread."""
+@dataclass(frozen=True, eq=False, repr=False)
+class _RowsAsUnits(RatioOfSumsFit):
+    """It has no Gamma prior, so the priors to try are those of the `quasi` fit."""
+
+    quasi: QuasiPoissonFit
+
+    def reference_fits(self) -> dict[str, QuasiPoissonFit]:  # type: ignore[override]
+        return self.quasi.reference_fits()
+
+
+def _by_rows(quasi: QuasiPoissonFit) -> RatioOfSumsFit | None:
+    """None unless every group has the rows and the events to show its own spread, and no prior."""
+    seen = quasi.statistics
     rows, events, exposure = (seen.total(name) for name in ("rows", "events", "exposure"))
     products = [seen[name] for name in seen.optional]
     if min(rows.min(), events.min()) < _LEAST_FOR_OWN_SPREAD or not np.isfinite(products).all():
         return None
+    if quasi.parameter("beta").any():
+        return None
     pairs = PairSums.of_products(seen.groups, rows, events, exposure, *products)
-    fit = RatioOfSumsFit(RatioOfSums(), pairs)
+    fit = _RowsAsUnits(RatioOfSums(), pairs, quasi)
     is_sound = not (fit.too_few().any() or fit.borrowed_spread.any() or fit.cautions())
     return fit if is_sound else None
 

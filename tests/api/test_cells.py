@@ -87,7 +87,7 @@ def test_a_sentinel_is_named_with_the_option_that_mends_it():
     save(*LEVELS, separator=";")
     found = run("regress t.csv --target v --json").json
     (option,) = re.findall(r"add (--missing \S+)\.$", found["cautions"][0])
-    assert "caution" in found["answer"][0]
+    assert option in found["answer"][0]
     assert_allclose(mean(option), 15.2 / 6)
 
 

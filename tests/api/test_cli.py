@@ -40,8 +40,9 @@ def test_rates_reach_the_known_answer():
     found = run(f"{ARMS} --alpha 0.5 --beta 0.5 --tolerance 0.005 --json").json
     assert found["ranking"]["p_best"]["B"] == pytest.approx(0.51227390, abs=1e-8)
     assert found["recommendation"]["choice"] == "B" and found["prior"] == "Beta(0.5, 0.5)"
-    assert "Keep collecting" in run(ARMS).out
-    assert "Beta(5, 95)" in run(f"{ARMS} --prior-mean 0.05 --prior-strength 100 --better lower").out
+    assert "Keep collecting" in run(f"{ARMS} --tolerance 1%").out
+    prior = "--prior-mean 0.05 --prior-strength 100"
+    assert "Beta(5, 95)" in run(f"{ARMS} {prior} --better lower --details").out
 
 
 def test_shares_take_counts_and_a_prior_by_name():

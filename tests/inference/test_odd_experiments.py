@@ -147,7 +147,8 @@ def test_ids_of_shops_and_blanks_are_no_units_in_both_arms():
 def test_ids_with_many_rows_each_are_units_if_they_mostly_stay():
     table = table_of().assign(user_id=np.arange(3000) % 100)
     table.loc[0, "user_id"] = 1
-    assert "1 occurs in more than one arm: 1." in experiment(table).cautions[0]
+    repeats, crossed = experiment(table).cautions
+    assert "unit='user_id'" in repeats and "1 occurs in more than one arm: 1." in crossed
 
 
 def test_among_very_many_ids_a_sample_gives_the_count(monkeypatch):

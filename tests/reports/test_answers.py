@@ -39,9 +39,9 @@ def told(fit, **options):
     return summarise(fit, Question(**options))
 
 
-def printed(fit, comparison=None, **options):
+def printed(fit, comparison=None, details=True, **options):
     question = Question(**options)
-    panels = terminal_panels(fit, question, summarise(fit, question), comparison)
+    panels = terminal_panels(fit, question, summarise(fit, question), comparison, details=details)
     return "\n".join(panel.text() for panel in panels)
 
 
@@ -50,7 +50,7 @@ def assert_plain(text):
 
 
 def test_an_experiment_opens_with_its_own_names_and_both_rates():
-    answer = told(GATES)
+    answer = told(GATES, tolerance=0.002)
     assert answer.question == "Which gate has the highest rate of retention_7?"
     assert re.fullmatch(
         r"Choose gate 30: .* 19\.0%, against 18\.2% for gate 40\.", answer.answer[0]
@@ -58,7 +58,8 @@ def test_an_experiment_opens_with_its_own_names_and_both_rates():
     assert "+0.82 percentage points (95% interval +0.31 to +1.3)" in answer.answer[1]
     assert "44,700 and 45,489" in answer.cautions[0]
     assert (
-        not told(rates([80, 90], [1000, 1030])).cautions + told(rates([8, 90], [100, 900])).cautions
+        not told(rates([80, 90], [1000, 1030]), control="A").cautions
+        + told(rates([8, 90], [100, 900]), control="A").cautions
     )
     assert told(GATES, title="Move the gate?").question == "Move the gate?"
 
@@ -78,13 +79,14 @@ def test_tiny_and_huge_figures_are_written_out():
 
 
 def test_where_lower_is_better_the_leader_is_below():
-    answer = told(rates([200, 300], 10_000), better="lower")
+    answer = told(rates([200, 300], 10_000), better="lower", tolerance=0.001)
     assert "lowest" in answer.question and answer.answer[0].startswith("Choose 'A'")
     assert answer.answer[1].startswith("It is below 'B' with probability 99.999")
 
 
 def test_a_dead_heat_says_that_either_will_do():
-    assert told(rates([20_000, 20_001], 100_000)).answer[0].startswith("Either will do")
+    answer = told(rates([20_000, 20_001], 100_000), tolerance=0.002)
+    assert answer.answer[0].startswith("Either will do")
 
 
 @pytest.mark.parametrize("trials", [0, 3])
@@ -103,7 +105,9 @@ def test_a_long_list_shows_both_ends_in_order():
 
 def test_each_group_is_set_against_the_control_at_the_level_asked():
     answer = told(rates([100, 150, 160], 1000), control="A", prob=0.8)
-    assert "against 10.1% for 'A'" in answer.answer[0] and "80% interval" in answer.answer[1]
+    assert (
+        "than for 'A': 16.0%, against 10.1%" in answer.answer[0] and "With 80%" in answer.answer[1]
+    )
     rng = np.random.default_rng(0)
     gaps = rng.beta(151, 851, 400_000) - rng.beta(101, 901, 400_000)
     found = answer.results["against_control"]["B"]["difference_interval"]
@@ -125,7 +129,7 @@ def test_an_outside_family_is_ranked_and_told_without_code_of_its_own():
     expected = stats.beta(21, 9).sf(0.5)
     assert cj.rank_groups(fit)["p_best"].sel(site="south") == pytest.approx(expected, abs=1e-8)
     assert told(fit).question == "Which site has the highest rate?"
-    assert f"above 'north' with probability {100 * expected:.1f}%" in told(fit).answer[1]
+    assert f"'south' is really higher is {100 * expected:.1f}%" in told(fit).answer[0]
     assert "above 1" in told(GammaPoisson().fit([4, 6]), threshold=1).answer[0]
 
 
@@ -133,8 +137,11 @@ def test_a_failed_check_comes_first_and_a_pass_last():
     draws = GATES.draw()
     assert printed(GATES, cj.compare(draws * 1.01, GATES)).startswith("FAIL")
     passed = printed(GATES, cj.compare(draws, GATES, false_alarm=1e-4))
-    assert passed.index("PASS") > passed.index("For the statistician")
+    assert passed.rindex("PASS") > passed.index("For the statistician")
     assert "checks the computation only" in passed
+    brief = printed(GATES, cj.compare(draws, GATES, false_alarm=1e-4), details=False)
+    assert sum("PASS" in line for line in brief.splitlines()) == 1
+    assert "statistician" not in brief and "Prior" not in brief and "ESS" not in brief
 
 
 @pytest.mark.parametrize(
