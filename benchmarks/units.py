@@ -15,6 +15,9 @@ from scipy import stats
 from timing import extra_megabytes, seconds
 
 import conjugacy as cj
+from conjugacy.inference.experiments.analysis import Analysis
+from conjugacy.inference.experiments.design import Design
+from conjugacy.inference.experiments.passes import tallied
 from conjugacy.reports.answer import Question
 from conjugacy.reports.summary import summarise
 
@@ -36,7 +39,10 @@ TABLES = [
 
 
 def excludes_zero(table, metric, **options):
-    pair = cj.experiment(table, "arm", 0, metric, **options).measures[0].metric.pair(1, 0)
+    """As `experiment` does, without the time that its words and its forecast take."""
+    design = Design(by="arm", control=0, metrics=[metric], **options)
+    tally = tallied(design, lambda of_batch: of_batch(dict(table[design.columns])))
+    pair = Analysis(design, tally).measures[0].metric.pair(1, 0)
     return not 0.025 < pair.p_above() < 0.975
 
 

@@ -69,7 +69,7 @@ def contest(fit: ExactFit | None, metric: Metric, question: Question) -> Answer:
     if advice is not None:
         _add_advice(answer, groups, advice)
         is_trial = question.tolerance is not None or question.control is not None
-        answer.cautions += _uneven_split(metric) if is_trial else []
+        answer.cautions += _uneven_split(metric) if is_trial and not question.option else []
     if fit is not None and fit.reference_fits():
         sensitivity = prior_sensitivity(fit, tolerance, better).isel({metric.dim: [first]})
         shown = ["mean", "p_best", "expected_loss"]

@@ -36,7 +36,11 @@ def experiment_answer(analysis: Analysis, title: str | None = None) -> Answer:
         *words.guards,
     ]
     answer = Answer(title or words.question, list(filter(None, lines)))
-    if analysis.split.is_suspect:
+    if any(each.is_grave for each in analysis.repeats.values()):
+        answer.data.append(
+            "Rows are not units here, so the arms' sizes cannot show a faulty split."
+        )
+    elif analysis.split.is_suspect:
         answer.alarm = words.split
     else:
         answer.data.append(words.split)

@@ -55,8 +55,11 @@ def test_few_rows_a_group_share_one_dispersion():
     totals = ships.groupby("type")[["incidents", "service"]].transform("sum")
     expected = ships["service"] * totals["incidents"] / totals["service"]
     pearson = stats.chisquare(ships["incidents"], expected).statistic / (len(ships) - 5)
-    widening = fit.fallback().metric().spreads[1] / fit.metric().spreads[1]
-    assert widening == pytest.approx(np.sqrt(pearson) * stats.t(29).ppf(0.975) / 1.96, rel=0.01)
+    # Type B varies plainly more than the rest, and keeps its own.
+    factors = fit.posterior.beta / fit.fallback().posterior.beta
+    student = (stats.t(29).ppf(0.975) / stats.norm.ppf(0.975)) ** 2
+    assert_allclose(factors[[0, 2, 3, 4]], pearson * student)
+    assert factors[1] > factors[0]
 
 
 @pytest.mark.parametrize("rows", [6, 40])

@@ -124,7 +124,7 @@ def test_bad_units_are_refused_or_counted():
         cj.RatioOfSums().fit([1, 2, 3], unit=["u", "v"])
     with pytest.raises(ValueError, match="at least two units"):
         cj.RatioOfSums().fit([1, 2, 3], unit=["u", "u", "u"])
-    assert cj.RatioOfSums().fit([1, 2, 3, 9], unit=["u", "v", "u", None]).dropped == 1
+    assert cj.RatioOfSums().fit([1, 2, 4, 9], unit=["u", "v", "u", None]).dropped == 1
     fit = cj.RatioOfSums().fit([1, 2, 3, 5, 8], groups=list("aabbb"), unit=list("uvvwx"))
     assert "1 unit has rows in several groups, such as 'v'" in fit.cautions()[-1]
 
