@@ -30,7 +30,7 @@ TABLES = [
     ("lme4", "sleepstudy", "Subject", "Reaction", None),
     ("lme4", "grouseticks", "BROOD", "TICKS", None),
     ("mlmRev", "Hsb82", "school", "mAch", None),
-    ("HSAUR", "toenail", "patientID", "outcome", None),
+    ("HSAUR", "respiratory", "subject", "status", None),
     ("lme4", "cbpp", "herd", "incidence", "size"),
     ("AER", "Fatalities", "state", "fatal", "pop"),
     ("plm", "Males", "nr", "wage", None),

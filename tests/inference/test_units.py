@@ -104,7 +104,7 @@ def test_dask_gives_the_same_figures_segments_and_cap():
     )
     assert ours.message == theirs.message
     assert [measure.kind for measure in theirs.measures] == ["mean", "ratio", "rate"]
-    assert_allclose(ours.effects.to_array(), theirs.effects.to_array(), rtol=1e-7, atol=1e-10)
+    assert_allclose(ours.effects.to_dataarray(), theirs.effects.to_dataarray(), rtol=1e-7, atol=1e-10)
     pd.testing.assert_frame_equal(ours.segments, theirs.segments, rtol=1e-7)
 
 
@@ -128,7 +128,7 @@ def test_the_split_and_the_further_units_count_units():
 def test_units_that_never_repeat_change_nothing():
     table = visits().assign(user_id=np.arange(3000))
     with_units, without = (run(table, ["bought", "spend"], unit=u) for u in ("user_id", None))
-    assert_allclose(with_units.effects.to_array(), without.effects.to_array(), rtol=1e-9)
+    assert_allclose(with_units.effects.to_dataarray(), without.effects.to_dataarray(), rtol=1e-9)
 
 
 def test_the_unit_as_denominator_gives_totals():
