@@ -31,8 +31,9 @@ def populations():
     yield "control: truly log-normal", rng.lognormal(0, 1.5, 10**6) * (rng.random(10**6) < 0.3)
 
 
-def trial(model, sample, truth):
+def trial(model, sample, truth, as_reported):
     fit = model.from_statistics(model.statistics(sample))
+    fit = (as_reported and fit.fallback()) or fit
     low, high = fit.metric().marginal.ppf(np.array([[0.025], [0.975]]))[:, 0]
     return {
         "held": low <= truth <= high,
@@ -44,13 +45,14 @@ def trial(model, sample, truth):
 def main(repeats):
     rng, trials = np.random.default_rng(1), []
     models = {"NormalMeans": cj.NormalMeans(), "DeltaLogNormal": cj.DeltaLogNormal()}
+    models["headline"] = models["DeltaLogNormal"]
     for column, values in populations():
         for size in SIZES:
             for _ in range(repeats):
                 sample = rng.choice(values, size)
                 trials += [
                     {"column": column, "rows": size, "model": name}
-                    | trial(model, sample, values.mean())
+                    | trial(model, sample, values.mean(), name == "headline")
                     for name, model in models.items()
                 ]
     table = pd.DataFrame(trials)

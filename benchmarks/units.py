@@ -1,6 +1,6 @@
 """Rows that share a unit: false winners on real clustered tables, and speed beside tea-tasting.
 
-Usage: python benchmarks/units.py [winners] [speed] [amounts]
+Usage: python benchmarks/units.py [winners] [speed]
 """
 
 import sys
@@ -18,8 +18,6 @@ import conjugacy as cj
 from conjugacy.inference.experiments.analysis import Analysis
 from conjugacy.inference.experiments.design import Design
 from conjugacy.inference.experiments.passes import tallied
-from conjugacy.reports.answer import Question
-from conjugacy.reports.summary import summarise
 
 # Package, table, unit, metric and any denominator.
 TABLES = [
@@ -106,37 +104,7 @@ def speed(rows=10_000_000, users=1_000_000):
         )
 
 
-def amounts(runs=400, rows=10_000):
-    """How often a 95% interval holds the true mean, where a fifth of the rows are positive."""
-    shapes = {
-        "log-normal": stats.lognorm(1.0),
-        "Gamma(2)": stats.gamma(2),
-        "Gamma(20)": stats.gamma(20),
-        "exponential": stats.expon(),
-        "Pareto(2.5)": stats.pareto(2.5),
-        "log-t(8), cut at 4": stats.rv_histogram(
-            (np.diff(stats.t(8).cdf(np.linspace(-4, 4, 801))), np.exp(np.linspace(-4, 4, 801))),
-            density=False,
-        ),
-        "uniform": stats.uniform(1, 99),
-        "three prices": stats.rv_discrete(values=([5, 20, 100], [0.6, 0.3, 0.1])),
-    }
-    rng = np.random.default_rng(0)
-    print(f"{'amounts':20}{'the model':>10}{'headline':>10}{'fell back':>11}")
-    for name, shape in shapes.items():
-        held, truth = np.zeros(3), 0.2 * shape.mean()
-        for _ in range(runs):
-            fit = cj.DeltaLogNormal().fit(
-                shape.rvs(size=rows, random_state=rng) * (rng.random(rows) < 0.2)
-            )
-            low, _, high = fit.metric().quantiles(0.95)[:, 0]
-            shown = summarise(fit, Question()).table().iloc[0]
-            inside = shown["lower"] < truth < shown["upper"]
-            held += low < truth < high, inside, fit.fallback() is not None
-        print(f"{name:20}" + "".join(f"{count / runs:10.0%}" for count in held), flush=True)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cj.DataWarning)
-    for part in sys.argv[1:] or ("winners", "speed", "amounts"):
-        {"winners": winners, "speed": speed, "amounts": amounts}[part]()
+    for part in sys.argv[1:] or ("winners", "speed"):
+        {"winners": winners, "speed": speed}[part]()

@@ -104,7 +104,9 @@ def test_dask_gives_the_same_figures_segments_and_cap():
     )
     assert ours.message == theirs.message
     assert [measure.kind for measure in theirs.measures] == ["mean", "ratio", "rate"]
-    assert_allclose(ours.effects.to_dataarray(), theirs.effects.to_dataarray(), rtol=1e-7, atol=1e-10)
+    assert_allclose(
+        ours.effects.to_dataarray(), theirs.effects.to_dataarray(), rtol=1e-7, atol=1e-10
+    )
     pd.testing.assert_frame_equal(ours.segments, theirs.segments, rtol=1e-7)
 
 
