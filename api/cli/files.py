@@ -43,18 +43,17 @@ def guard_outputs(args: Namespace) -> None:
         _OUTPUTS[output](paths[output])
 
 
-def load_fit(path: str, command: str) -> Any:
-    """A saved fit of the kind that a command makes."""
+def load_fit(path: str, *commands: str) -> Any:
+    """A saved fit of the kind that one of these commands makes."""
     fit = load(path)
     family = family_of(fit)
     # The classifiers share one command, which is no family's own.
     made_by = family.command.name if family and family.command else "classify"
     if family and not family.command and not isinstance(fit, Classifier):
         made_by = fit.columns.get("measure", "ratios")
-    if made_by != command:
-        raise ValueError(
-            f"{path}: this is a fit of {made_by}. Give one saved by 'conjugacy {command}'."
-        )
+    if made_by not in commands:
+        wanted = " or ".join(f"'conjugacy {command}'" for command in commands)
+        raise ValueError(f"{path}: this is a fit of {made_by}. Give one saved by {wanted}.")
     return fit
 
 

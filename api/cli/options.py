@@ -118,6 +118,12 @@ def add_presentation(sub: ArgumentParser) -> _ActionsContainer:
     """The group of `--title` and `--level`."""
     group = sub.add_argument_group("presentation")
     group.add_argument("--title", metavar="TEXT", help="the heading of the answer and the report")
+    add_level(group)
+    return group
+
+
+def add_level(group: _ActionsContainer) -> None:
+    """`--level`."""
     group.add_argument(
         "--level",
         "--prob",
@@ -126,7 +132,6 @@ def add_presentation(sub: ArgumentParser) -> _ActionsContainer:
         metavar="PROB",
         help="the probability in each interval (default: 0.95)",
     )
-    return group
 
 
 def add_output(group: _ActionsContainer) -> None:
