@@ -115,7 +115,8 @@ class Comparison(Displayed):
         what = f"the {chains} × {draws:,} draws"
         if len(self.draws.values) < len(self.space.variables):
             what += f" of {' and '.join(self.draws.values)}"
-        posterior = "the model's posterior" if self.fit is None else "the exact posterior"
+        exact = getattr(self.fit, "posterior_name", "the exact posterior")
+        posterior = "the model's posterior" if self.fit is None else exact
         return {
             "pass": f"PASS: {what} agree with {posterior}.",
             "fail": f"FAIL: {what} do not come from {posterior}.",
