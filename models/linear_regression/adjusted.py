@@ -5,13 +5,13 @@ Their means are jointly Student's and not independent, since they share the slop
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, stdtr
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.threads import blocks
+from conjugacy.core.types import Label
 from conjugacy.models.distributions.coefficients import Coefficients
 from conjugacy.models.distributions.normal_inverse_wishart.parameters import lower_root
 from conjugacy.models.distributions.student import StudentMarginal
@@ -64,16 +64,36 @@ class StudentPair(Pair):
         return (gap.loc, gap.scale), (0.0, gap.scale / max(np.abs(self.centre).max(), gap.scale))
 
 
+class LogStudentPair(StudentPair):
+    """Two logarithms, whose difference is the log ratio of what they stand for."""
+
+    @property
+    def has_lift(self) -> bool:
+        return True
+
+    def log_ratio_tail(self, value: float, upper: bool) -> float:
+        return self.difference_tail(value, upper)
+
+    def guesses(self) -> Guesses:
+        difference, _ = super().guesses()
+        return difference, difference
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AdjustedMeans(Metric):
-    """The means are marginal.loc + factor @ t, with a square `factor`."""
+    """The means are marginal.loc + factor @ t, with a square `factor`. They may be of a `log`."""
 
     marginal: StudentMarginal
     factor: Array
+    log: bool = False
+
+    def baseline(self, group: int) -> float:
+        # A step of 0.01 in a logarithm is 1%, wherever it is taken.
+        return 1.0 if self.log else super().baseline(group)
 
     def pair(self, first: int, second: int) -> StudentPair:
-        both = [first, second]
-        return StudentPair(self.marginal.df, self.marginal.loc[both], self.factor[both])
+        both, kind = [first, second], LogStudentPair if self.log else StudentPair
+        return kind(self.marginal.df, self.marginal.loc[both], self.factor[both])
 
     def rank(self, sign: int) -> tuple[Array, Array]:
         df, centre = self.marginal.df, sign * self.marginal.loc
@@ -83,7 +103,9 @@ class AdjustedMeans(Metric):
         return p_best, (max(best, 0) if df > 1 else np.inf) - centre
 
 
-def adjusted_means(terms: Terms, posterior: Coefficients, column: Any, prior: str) -> AdjustedMeans:
+def adjusted_means(
+    terms: Terms, posterior: Coefficients, column: Label, prior: str, log: bool
+) -> AdjustedMeans:
     levels, counts, rows = terms.at_levels(column)
     factor = posterior.noise * triangular((rows @ posterior.inverse_root).T).T
     scales = np.linalg.norm(factor, axis=1)
@@ -93,12 +115,13 @@ def adjusted_means(terms: Terms, posterior: Coefficients, column: Any, prior: st
         f"With over {_MOST_EXACT} levels, the ranking is from {_DRAWS:,} exact draws: within 0.002."
     )
     return AdjustedMeans(
-        quantity=Quantity("adjusted mean"),
+        quantity=Quantity("adjusted mean logarithm" if log else "adjusted mean"),
         variable="adjusted_mean",
         dim="group",
         labels=levels,
         marginal=marginal,
         factor=factor,
+        log=log,
         mean=marginal.mean(),
         prior=prior,
         sizes=counts,

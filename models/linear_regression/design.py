@@ -11,6 +11,7 @@ from conjugacy.core.errors import warn
 from conjugacy.core.grouped import real_column
 from conjugacy.core.labels import as_labels, as_pandas, encode, is_named, is_reordering, positions
 from conjugacy.core.rows import refuse_reordering
+from conjugacy.core.threads import blocks
 from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import counted, listed, nearest, quoted
 
@@ -92,6 +93,22 @@ class Design:
                 out[:, start : start + len(levels)] = column[rows, None] == np.arange(len(levels))
                 out[column[rows] < 0, 0] = np.nan
         return out
+
+    def products(self, weights: Array, kept: Array | None) -> Array:
+        """Σ weight × entry for each entry, over the rows that are `kept`. None keeps all."""
+        if isinstance(cells := self.cells, np.ndarray):
+            # In blocks, since cells that are not 64-bit floats are copied.
+            parts = blocks(len(weights), 1 + 200_000 // cells.shape[1])
+            at = None if kept is None else np.flatnonzero(kept)
+            sums = [weights[rows] @ cells[rows if at is None else at[rows]] for rows in parts]
+            return np.asarray(np.sum(sums, axis=0))
+        columns = (column if kept is None else column[kept] for column in cells)
+        return np.hstack(
+            [
+                weights @ column if levels is None else np.bincount(column, weights, len(levels))
+                for levels, column in zip(self.layout.levels, columns, strict=True)
+            ]
+        )
 
     def numbers(self) -> dict[Label, Array]:
         """The numeric columns, by name."""

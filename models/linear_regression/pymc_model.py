@@ -10,14 +10,17 @@ from conjugacy.models.normal_means.pymc_model import mean_prior, observe_scatter
 from conjugacy.models.twin import Coords
 
 
-def regression_rows(X: Array, y: Array, prior: NIGParameters, coords: Coords) -> pm.Model:
-    """y[i] ~ N(intercept + X[i] · beta, sigma2). `coords` names the dimension "feature"."""
+def regression_rows(
+    X: Array, y: Array, prior: NIGParameters, coords: Coords, log: bool = False
+) -> pm.Model:
+    """y[i], or its `log`, ~ N(intercept + X[i] · beta, sigma2). `coords` names each "feature"."""
     with pm.Model(coords=coords, model=None) as model:
         x, observed = pm.Data("X", X, dims=("row", "feature")), pm.Data("observed_y", y, dims="row")
 
         sigma2 = variance_prior(prior)
         intercept, beta = coefficient_prior(prior.mean, prior.kappa, sigma2)
-        pm.Normal("y", intercept + x @ beta, pm.math.sqrt(sigma2), observed=observed, dims="row")
+        likelihood = pm.LogNormal if log else pm.Normal
+        likelihood("y", intercept + x @ beta, pm.math.sqrt(sigma2), observed=observed, dims="row")
     return model
 
 

@@ -10,7 +10,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.models.distributions.coefficients import Coefficients
 from conjugacy.models.distributions.special import HALF_LOG_2PI
 from conjugacy.models.linear_regression.prior import CoefficientPrior
-from conjugacy.models.linear_regression.terms import Terms
+from conjugacy.models.linear_regression.terms import Compressed
 from conjugacy.models.normal_means.reparameterised import add_log_precision, as_data, precision_data
 from conjugacy.models.twin import Twin
 
@@ -30,11 +30,12 @@ def _build(arrays: Mapping[str, Array]) -> None:
         pm.Potential(name, count * (x / 2 - HALF_LOG_2PI) - (errors**2).sum() / 2)
     # PyMC cannot print a potential that is the data variable itself.
     pm.Potential("prior_constant", data["prior_log_determinant"].copy())
+    pm.Potential("likelihood_constant", data["likelihood_log_jacobian"].copy())
 
 
-def regression_twin(terms: Terms, prior: CoefficientPrior, posterior: Coefficients) -> Twin:
+def regression_twin(seen: Compressed, prior: CoefficientPrior, posterior: Coefficients) -> Twin:
     """The posterior only chooses the coordinates: any others would give the same distribution."""
-    rows = terms.root if terms.count else np.zeros((1, len(prior.mean) + 1))
+    rows = seen.rows if seen.count else np.zeros((1, len(prior.mean) + 1))
     data = {
         "centre": posterior.centre,
         "axes": posterior.inverse_root,
@@ -45,7 +46,8 @@ def regression_twin(terms: Terms, prior: CoefficientPrior, posterior: Coefficien
         "prior_log_determinant": prior.log_determinant,
         "likelihood_root": rows[:, :-1],
         "likelihood_target": rows[:, -1],
-        "likelihood_count": terms.count,
+        "likelihood_count": seen.count,
+        "likelihood_log_jacobian": seen.log_jacobian,
         **precision_data((prior.alpha, prior.beta), (posterior.alpha, posterior.scale)),
     }
     return Twin(_build, {k: np.array(v, dtype=float) for k, v in data.items()}, posterior.coords)

@@ -31,6 +31,35 @@ class Term:
         return self.column if self.level is None else f"{self.column}[{self.level}]"
 
 
+@dataclass(frozen=True, eq=False)
+class Compressed:
+    """All that the likelihood needs of `count` rows: R of the QR decomposition of [1 X y]."""
+
+    rows: Array
+    count: int
+    log_jacobian: float = 0.0
+
+    @property
+    def root(self) -> Array:
+        """R of [1 X] = QR."""
+        return self.rows[: self.rows.shape[1] - 1, :-1]
+
+    @property
+    def projection(self) -> Array:
+        """Qᵀy."""
+        return self.rows[: len(self.root), -1]
+
+    @property
+    def scatter(self) -> float:
+        """The residual sum of squares."""
+        return float((self.rows[len(self.root) :, -1] ** 2).sum())
+
+    @property
+    def degrees(self) -> int:
+        """The scatter's degrees of freedom."""
+        return max(self.count - (self.rows.shape[1] - 1), 0)
+
+
 class Terms:
     """The statistics of [1 X y], over the d slopes that are fitted."""
 
@@ -75,6 +104,10 @@ class Terms:
     def squares_floor(self) -> float:
         """No sum of squared errors is taken to be smaller: floats hold y no more exactly."""
         return max(float(self.rounding[-1]) ** 2, 1e-280)
+
+    def is_rounding(self, squares: float) -> bool:
+        """Whether a sum of squared errors is so small that the columns give y exactly."""
+        return squares <= 1e4 * self.squares_floor
 
     @property
     def is_constant(self) -> Array:

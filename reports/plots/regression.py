@@ -1,18 +1,26 @@
 """A regression's coefficients."""
 
+from typing import Protocol, runtime_checkable
+
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.types import Label
-from conjugacy.core.wording import plain, rounded
+from conjugacy.core.wording import rounded, rounded_percent
 from conjugacy.inference.estimation.intervals import require_probability
 from conjugacy.models.base import ExactFit, require_fit
+from conjugacy.models.linear_regression.findings import PlottedEffects
 from conjugacy.models.metrics.metric import Quantity
 from conjugacy.reports import wording
 from conjugacy.reports.plots.groups import forest
 from conjugacy.reports.plots.style import GREY, canvas, short, styled, value_axis
+
+_LABEL = 26
+
+
+@runtime_checkable
+class _HasEffects(Protocol):
+    def plotted_effects(self, levels: Array) -> PlottedEffects: ...
 
 
 @styled
@@ -21,7 +29,8 @@ def coefficients(
 ) -> Axes:
     """The `most` largest effects, per sd, with their intervals, all in the units of the outcome.
 
-    Each is for a round step of about one sd in its column, which stands beside its name.
+    Each is for a round step of about one sd in its column, which stands beside its name, or for
+    a level against its reference. On the log scale they are percentages.
 
     >>> import conjugacy as cj
     >>> X = cj.datasets.penguins()[0]
@@ -36,32 +45,40 @@ def coefficients(
         or not posterior.shape("beta")[0]
     ):
         raise ValueError("This plot needs a regression, with one or more coefficients in beta.")
-    labels = posterior.coords[posterior.variables["beta"].dims[0]]
-    spreads = np.asarray(getattr(fit, "feature_spreads", np.ones(len(labels))), dtype=float)
-    steps = _steps(labels, spreads)
-    quantiles = posterior.marginals()["beta"].ppf(wording.interval_levels(prob)[:, None]) * steps
-    shown = np.argsort(-np.abs(quantiles[2] / steps * spreads), kind="stable")[:most]
-    cut = f"The {most} largest of {len(labels):,}" if len(labels) > most else "Effects"
+    effects = _effects(fit, wording.interval_levels(prob))
+    count, shown = len(effects.names), np.argsort(-effects.sizes, kind="stable")[:most]
+    cut = f"The {most} largest of {count:,}" if count > most else "Effects"
     ax = canvas(ax, f"{cut}, with 50% and {wording.level(prob)} intervals")
-    figures = [rounded(value, signed=True) for value in quantiles[2, shown]]
-    names = [_named(labels[j], steps[j]) for j in shown]
-    forest(ax, names, quantiles[:, shown], figures)
+    figures = [_figure(effects, j) for j in shown]
+    forest(ax, [_named(*effects.names[j]) for j in shown], effects.quantiles[:, shown], figures)
     start, end = ax.get_xlim()
     ax.set_xlim(min(start, -0.05 * end), max(end, -0.05 * start))
     ax.axvline(0, color=GREY, linestyle="--", linewidth=1)
-    value_axis(ax, Quantity(""), f"change in {fit.columns.get('outcome', 'the outcome')}")
+    outcome = fit.columns.get("outcome", "the outcome")
+    value_axis(ax, Quantity("", is_fraction=effects.is_relative), f"change in {outcome}")
     return ax
 
 
-def _is_indicator(label: Label) -> bool:
-    return str(label).endswith("]")
+def _effects(fit: ExactFit, levels: Array) -> PlottedEffects:
+    """As the fit words them or else, as for a user's own model, the entries of beta."""
+    if isinstance(fit, _HasEffects):
+        return fit.plotted_effects(levels)
+    posterior = fit.posterior
+    labels = posterior.coords[posterior.variables["beta"].dims[0]]
+    quantiles = posterior.marginals()["beta"].ppf(levels[:, None])
+    names = [(str(label), "" if str(label).endswith("]") else " +1") for label in labels]
+    return PlottedEffects(names, quantiles, np.abs(quantiles[2]))
 
 
-def _steps(labels: pd.Index, spreads: Array) -> Array:
-    """For each column, the power of ten nearest to its sd. For what may be 0 or 1, it is 1."""
-    by_one = np.array(list(map(_is_indicator, labels))) | (np.abs(spreads - 0.5) < 0.4)
-    return np.asarray(10 ** np.round(np.log10(np.where(by_one | (spreads <= 0), 1, spreads))))
+def _named(column: str, change: str) -> str:
+    """A long name gives way to its step or its level, which is what tells rows apart."""
+    return short(column, max(_LABEL - len(change), 8)) + change
 
 
-def _named(label: Label, step: float) -> str:
-    return str(label) if _is_indicator(label) else f"{short(label, 18)} +{plain(step)}"
+def _figure(effects: PlottedEffects, slope: int) -> str:
+    written = rounded_percent if effects.is_relative else rounded
+    figure = written(effects.quantiles[2, slope], signed=True)
+    if not effects.baselines or (baseline := effects.baselines[slope]) is None:
+        return figure
+    # Dollar signs would open a formula.
+    return f"{figure} vs {short(baseline, 14)}".replace("$", r"\$")

@@ -191,9 +191,45 @@ def test_adjusted_means_rank_as_exact_draws_do(levels):
 
 def test_the_findings_are_in_the_users_words():
     fit = cj.LinearRegression().fit(X, Y)
-    assert fit.findings()[0].startswith("For each 1 more of wt, mpg is 3.18 lower")
+    assert "held fixed, for each 1 more of wt, mpg is 3.18 lower" in fit.findings()[0]
     assert "Where cyl is 6, mpg is 3.36 lower than for 4" in fit.findings()[1]
+    assert "Values are compared with a reference: 4 for cyl." in fit.findings()
+    assert "[" not in " ".join(fit.findings())
     assert "about 84% of the variation in mpg" in fit.goodness_of_fit()
+    # R's summary(lm(mpg ~ wt + factor(cyl) + hp)) gives this residual standard error.
+    assert "root mean square error is 2.44" in fit.goodness_of_fit()
+
+
+def test_the_tables_have_a_row_for_each_reference():
+    fit = cj.LinearRegression().fit(X, Y)
+    (shown,), whole = fit.tables()[0].tables, fit.whole_table()
+    assert shown.query("change == 'reference'")[["column", "value"]].to_numpy().tolist() == [
+        ["cyl", "4"]
+    ]
+    assert whole["column"].tolist() == ["wt", "cyl", "cyl", "cyl", "hp", "intercept"]
+    assert whole.query("is_reference")[["level", "coefficient"]].to_numpy().tolist() == [[4, 0]]
+    ends = whole.query("not is_reference")[["lower", "upper"]]
+    assert_allclose(np.roll(ends, 1, axis=0), least_squares(MATRIX[:, 1:], Y))
+
+
+def test_a_step_suits_its_column():
+    rng = np.random.default_rng(0)
+    columns = {
+        "income": rng.normal(5e4, 1e4, 400),
+        "share": rng.uniform(0, 0.4, 400).round(2),
+        "rare": np.arange(400) < 3,
+        "kitchens": np.repeat([0, 1, 2], [5, 385, 10]),
+    }
+    whole = cj.LinearRegression().fit(columns, rng.normal(size=400)).whole_table()
+    assert_allclose(whole["step"][:-1], [10_000, 0.1, 1, 1])
+
+
+def test_many_levels_take_one_sentence_and_a_few_rows():
+    level = np.repeat(np.arange(40), 5)
+    y = level + np.random.default_rng(0).normal(0, 0.1, 200)
+    fit = cj.LinearRegression().fit({"shop": [f"s{i:02}" for i in level]}, y)
+    assert fit.findings()[0].startswith("Where shop is 's39'") and len(fit.findings()) == 3
+    assert len(fit.tables()[0].tables[0]) == 8 and len(fit.whole_table()) == 41
 
 
 @pytest.mark.parametrize(
