@@ -4,16 +4,29 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from conjugacy.cli.files import guard_outputs, load_fit
-from conjugacy.cli.options import TABLE, Commands, add_command, add_reading, natural, read_options
+from conjugacy.cli.fitting import given_options
+from conjugacy.cli.options import (
+    TABLE,
+    Commands,
+    add_command,
+    add_level,
+    add_reading,
+    natural,
+    read_options,
+)
 from conjugacy.cli.output import show, show_json
 from conjugacy.core.display import Panel
-from conjugacy.core.wording import counted, rounded
+from conjugacy.core.wording import counted, percent, rounded
+from conjugacy.models.base import Fitted
 from conjugacy.models.classification.classifier import Classifier
+from conjugacy.models.linear_regression.closed_form import LinearRegressionFit
+from conjugacy.models.linear_regression.findings import amount
 from conjugacy.tables.batches import Table, matches
 from conjugacy.tables.formats import reading
 from conjugacy.tables.loss_file import LOSS_HELP, read_loss_file
 
 if TYPE_CHECKING:
+    from conjugacy.tables.regressed import RegressionTally
     from conjugacy.tables.tally import Tally
 
 
@@ -23,17 +36,21 @@ def add_parser(commands: Commands) -> None:
         commands,
         "predict",
         _run,
-        "classify new rows with a saved fit",
+        "classify new rows, or predict a number for them, with a saved fit",
         "fit.json new.csv --out scored.csv",
+        "prices.json listings.csv --out priced.csv --level 80%",
     )
-    sub.add_argument("fit", metavar="FIT.json", help="from 'classify --save'")
+    sub.add_argument("fit", metavar="FIT.json", help="from 'classify --save' or 'regress --save'")
     sub.add_argument("file", metavar="FILE", help=TABLE)
     sub.add_argument(
         "--out", required=True, metavar="FILE", help="a .csv, .tsv or .parquet file to write"
     )
     sub.add_argument("--loss", metavar="FILE", help=LOSS_HELP)
     sub.add_argument(
-        "--label", metavar="COL", help="true classes to score against (default: as fitted)"
+        "--label",
+        "--target",
+        metavar="COL",
+        help="the true classes or values to score against (default: as fitted)",
     )
     sub.add_argument(
         "--explain",
@@ -41,28 +58,54 @@ def add_parser(commands: Commands) -> None:
         metavar="ROW",
         help="say why this row got its class; 2 is the first under a header",
     )
+    add_level(sub)
+    sub.set_defaults(level=None)
     add_reading(sub)
 
 
 def _run(args: Namespace) -> int:
-    from conjugacy.tables.predictions import classified, write_predictions
-    from conjugacy.tables.tally import Tally
-
     guard_outputs(args)
-    fit, options = load_fit(args.fit, "classify"), read_options(args)
+    fit = load_fit(args.fit, "classify", "regress")
+    is_classifier = isinstance(fit, Classifier)
+    if foreign := given_options(args, ["level"] if is_classifier else ["loss", "explain"]):
+        kind = "a classifier" if is_classifier else "a regression"
+        raise ValueError(f"{args.fit} is {kind}, which takes no {foreign}. Leave that out.")
+    (_classify if is_classifier else _regress)(args, fit)
+    return 0
+
+
+def _regress(args: Namespace, fit: LinearRegressionFit) -> None:
+    from conjugacy.tables.predictions import write_predictions
+    from conjugacy.tables.regressed import ADDED, RegressionTally
+
+    options, names = read_options(args), list(map(str, fit.statistics.layout.columns))
+    with reading(args.file, names, options) as (table, batches):
+        target = _label_column(args, fit, table)
+        tally = RegressionTally(fit, table, options, args.level or 0.95, target)
+        write_predictions(table, tally.through(batches), args.out, ADDED)
+    if args.json:
+        show_json(_regression_facts(tally))
+    else:
+        show(_regression_panels(tally, args.out))
+
+
+def _classify(args: Namespace, fit: Classifier) -> None:
+    from conjugacy.tables.predictions import write_predictions
+    from conjugacy.tables.tally import Tally, added_names, classified
+
+    options = read_options(args)
     loss = None if args.loss is None else read_loss_file(args.loss, fit.classes, args.decimal)
     with reading(args.file, list(map(str, fit.features)), options) as (table, batches):
         tally = Tally(fit, table, options, loss, _label_column(args, fit, table), args.explain)
         parts = tally.through(classified(fit, table, batches, options, loss))
-        write_predictions(table, parts, args.out, fit.classes, getattr(loss, "columns", None))
+        write_predictions(table, parts, args.out, *added_names(fit, loss))
     if args.json:
         show_json(_facts(tally))
     else:
         show(_panels(tally, args.out))
-    return 0
 
 
-def _label_column(args: Namespace, fit: Classifier, table: Table) -> int | None:
+def _label_column(args: Namespace, fit: Fitted, table: Table) -> int | None:
     if args.label is not None:
         return table.find(args.label)
     found = matches(fit.columns["outcome"], table.names) if "outcome" in fit.columns else []
@@ -102,3 +145,48 @@ def _panels(tally: "Tally", out: str) -> list[Panel]:
         note = "Any rows that it was fitted on flatter these figures."
         panels.append(Panel("Against the file's own labels", lead=lead, notes=[note]))
     return panels + ([] if tally.explanation is None else [tally.explanation.as_panel()])
+
+
+def _regression_facts(tally: "RegressionTally") -> dict[str, object]:
+    facts: dict[str, object] = {
+        "rows": tally.rows,
+        "rows_with_missing_cells": tally.incomplete.count,
+        "rows_with_unseen_levels": tally.unseen.count,
+        "unusual_rows": tally.far.count,
+        "features": [str(name) for name in tally.fit.statistics.layout.columns],
+        "level": tally.prob,
+        "cautions": tally.table.cautions,
+    }
+    if score := tally.score:
+        facts["score"] = {"rows": score.rows, "rmse": score.rmse, "coverage": score.coverage}
+    return facts
+
+
+def _regression_panels(tally: "RegressionTally", out: str) -> list[Panel]:
+    fit, level = tally.fit, percent(tally.prob, 6)
+    outcome, kind = (
+        fit.columns.get("outcome", "the outcome"),
+        "approximate " * bool(fit.statistics.sandwich),
+    )
+    lead = [f"Each prediction of {outcome} has its {kind}{level} interval, from lower to upper."]
+    if fit.model.log:
+        lead.append(
+            "A prediction is a median: half of such rows lie above it. Their average is higher, so "
+            "a sum of predictions understates a total."
+        )
+    if tally.blank:
+        lead.append(f"Left blank: {counted(tally.blank, 'row')}.")
+    panels = [Panel(f"Wrote {counted(tally.rows, 'row')} to {out}.", lead=lead)]
+    if score := tally.score:
+        lead = [
+            f"The intervals hold {percent(score.coverage)} of {counted(score.rows, 'true value')}.",
+            f"The root mean square error is {amount(score.rmse, outcome, fit.columns)}.",
+        ]
+        if score.falls_short_of(tally.prob):
+            lead.append(
+                f"Caution: the intervals should hold {level}, so they are too narrow for this "
+                "file. Fit again on rows like these."
+            )
+        note = "Any rows that it was fitted on flatter these figures."
+        panels.append(Panel("Against the file's own values", lead=lead, notes=[note]))
+    return panels

@@ -1,7 +1,9 @@
-"""Classifies a table batch by batch, and writes it back with the predictions beside it."""
+"""Reads a saved fit's features batch by batch, and writes them back with its predictions."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -9,67 +11,77 @@ import pyarrow as pa
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.labels import is_named
-from conjugacy.core.types import FilePath
-from conjugacy.inference.decisions.actions import least_loss
-from conjugacy.models.classification.classifier import Classifier
+from conjugacy.core.types import FilePath, Label
 from conjugacy.tables.batches import Batch, ReadOptions, Table
 from conjugacy.tables.numbers import NumberReader
 from conjugacy.tables.units import unit_changed
 from conjugacy.tables.words import LabelReader
-from conjugacy.tables.writing import as_arrow, write_batches
-
-_MOST_PROBABILITIES = 4_000_000
+from conjugacy.tables.writing import write_batches
 
 
 @dataclass(frozen=True)
-class Classified:
-    """A batch, its features X, and for each row the position of the option that is `chosen`.
-
-    `numbers` has the features that were parsed as such, by their position in the table.
-    """
+class NewRows:
+    """A batch and its features X. `numbers` has those parsed as such, by position in the table."""
 
     batch: Batch
     X: pd.DataFrame
     numbers: dict[int, Array]
-    log_probabilities: Array
-    chosen: Array
-    unusual: pd.DataFrame
 
 
-def classified(
-    fit: Classifier,
-    table: Table,
-    batches: Iterable[Batch],
-    options: ReadOptions,
-    loss: pd.DataFrame | None,
-) -> Iterator[Classified]:
-    """The options are the classes or, with a `loss`, its actions."""
-    columns, reader = _feature_columns(fit, table), NumberReader(table, options)
-    numeric = np.array(columns)[~fit.features.isin(fit.text_features)].tolist()
-    for whole in batches:
-        # The whole batch first, since any row may be the one that shows the decimal mark.
-        block = reader.read(whole, numeric) if numeric else np.empty((len(whole.rows), 0))
-        for j in numeric:
-            if changed := unit_changed(table.names[j], fit.columns, reader.unit(j)):
-                table.caution(changed)
-        pieces = np.arange(len(block)) // max(1, _MOST_PROBABILITIES // len(fit.classes))
-        for piece in range(pieces.max(initial=-1) + 1):
-            batch = whole.where(pieces == piece) if pieces[-1] else whole
-            numbers = dict(zip(numeric, block[pieces == piece].T, strict=True))
-            cells = (
-                numbers[j] if j in numbers else read_labels(table, batch, j, options)
-                for j in columns
-            )
-            X = pd.DataFrame(dict(enumerate(cells)), batch.rows).set_axis(fit.features, axis=1)
-            try:
-                logs, unusual = fit.predict_log_proba(X).to_numpy(), fit.unusual(X)
-            except ValueError as error:
-                raise table.error(None, None, str(error)) from None
-            if loss is None:
-                chosen = logs.argmax(axis=1)
-            else:
-                chosen = least_loss(np.exp(logs), loss.to_numpy())[0]
-            yield Classified(batch, X, numbers, logs, chosen, unusual)
+class Predicted(Protocol):
+    """Rows, and the columns to write beside them."""
+
+    @property
+    def rows(self) -> NewRows: ...
+    def added(self) -> list[pa.Array]: ...
+
+
+class FeatureReader:
+    """Reads the `features` of a fit whose `columns` have the units that its own file had.
+
+    `text` has a key for each feature that is no number, with any labels to be spelled like.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        options: ReadOptions,
+        features: pd.Index,
+        text: Mapping[Label, pd.Index | None],
+        columns: Mapping[str, str],
+    ) -> None:
+        self._table, self._options, self._features = table, options, features
+        self._fitted, self._numbers = columns, NumberReader(table, options)
+        self._columns = _feature_columns(features, table)
+        named = zip(self._columns, features, strict=True)
+        self._text = {j: text[name] for j, name in named if name in text}
+
+    def numbers(self, batch: Batch, columns: list[int]) -> Array:
+        """Any columns of the table, with one decimal mark for all: shape (rows, columns)."""
+        block = self._numbers.read(batch, columns) if columns else np.empty((len(batch.rows), 0))
+        for j in columns:
+            if changed := unit_changed(self._table.names[j], self._fitted, self._numbers.unit(j)):
+                self._table.caution(changed)
+        return block
+
+    def read(self, batches: Iterable[Batch], most: int = sys.maxsize) -> Iterator[NewRows]:
+        """In pieces of at `most` so many rows."""
+        numeric = [j for j in self._columns if j not in self._text]
+        for whole in batches:
+            # The whole batch first, since any row may be the one that shows the decimal mark.
+            block = self.numbers(whole, numeric)
+            pieces = np.arange(len(block)) // most
+            for piece in range(pieces.max(initial=-1) + 1):
+                batch = whole.where(pieces == piece) if pieces[-1] else whole
+                numbers = dict(zip(numeric, block[pieces == piece].T, strict=True))
+                cells = (
+                    numbers[j]
+                    if j in numbers
+                    else read_labels(self._table, batch, j, self._options, self._text[j])
+                    for j in self._columns
+                )
+                X = pd.DataFrame(dict(enumerate(cells)), batch.rows)
+                yield NewRows(batch, X.set_axis(self._features, axis=1), numbers)
 
 
 def read_labels(
@@ -81,13 +93,13 @@ def read_labels(
     return reader.read(batch)
 
 
-def _feature_columns(fit: Classifier, table: Table) -> list[int]:
-    if is_named(fit.features):
-        return [table.find(name) for name in fit.features]
+def _feature_columns(features: pd.Index, table: Table) -> list[int]:
+    if is_named(features):
+        return [table.find(name) for name in features]
     named = [j for j, name in enumerate(table.names) if name]
-    if len(named) != len(fit.features):
+    if len(named) != len(features):
         raise ValueError(
-            f"{table.path}: the fit's {len(fit.features)} features have no names, so the file "
+            f"{table.path}: the fit's {len(features)} features have no names, so the file "
             f"must have just those columns, but it has {len(named)}. Fit on a named table."
         )
     table.caution("the fit's features have no names, so columns are matched by position.")
@@ -95,39 +107,23 @@ def _feature_columns(fit: Classifier, table: Table) -> list[int]:
 
 
 def write_predictions(
-    table: Table,
-    parts: Iterable[Classified],
-    out: FilePath,
-    classes: pd.Index,
-    actions: pd.Index | None,
+    table: Table, parts: Iterable[Predicted], out: FilePath, *added: list[str]
 ) -> None:
-    """Add `predicted`, `action` if there are actions, each `p_<class>`, and `unusual`."""
-    class_names = as_arrow(classes)
+    """The table, then the names `added`. A list with a name that is taken gets a prefix."""
 
     def batches() -> Iterator[list[pa.Array]]:
         part = None
         for part in parts:
-            yield _output_columns(part, class_names, actions)
+            rows = part.rows
+            parsed = {j: pa.array(values, from_pandas=True) for j, values in rows.numbers.items()}
+            yield [
+                parsed.get(j, cells) for j, cells in enumerate(rows.batch.columns)
+            ] + part.added()
         if part is None:
             raise table.no_rows()
 
-    write_batches(_output_names(table, classes, actions), batches(), out)
-
-
-def _output_names(table: Table, classes: pd.Index, actions: pd.Index | None) -> list[str]:
-    added = ["predicted", *([] if actions is None else ["action"]), *(f"p_{c}" for c in classes)]
-    return [*table.names, *_free(added, table.names), *_free(["unusual"], table.names)]
-
-
-def _output_columns(
-    part: Classified, classes: pa.Array, actions: pd.Index | None
-) -> list[pa.Array]:
-    parsed = {j: pa.array(values, from_pandas=True) for j, values in part.numbers.items()}
-    arrays = [parsed.get(j, column) for j, column in enumerate(part.batch.columns)]
-    arrays.append(classes.take(part.log_probabilities.argmax(axis=1)))
-    arrays += [] if actions is None else [as_arrow(actions).take(part.chosen)]
-    arrays += map(pa.array, [*np.exp(part.log_probabilities).T, part.unusual["unusual"]])
-    return arrays
+    new = [name for names in added for name in _free(names, table.names)]
+    write_batches([*table.names, *new], batches(), out)
 
 
 def _free(names: list[str], taken: list[str]) -> list[str]:

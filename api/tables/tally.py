@@ -1,20 +1,74 @@
-"""What a file's predictions add up to: their counts, the unusual rows, and a score."""
+"""A file's classes, and what they add up to: their counts, the unusual rows, and a score."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from conjugacy.core.arrays import Array
 from conjugacy.core.labels import positions
 from conjugacy.core.wording import counted, listed, quoted
+from conjugacy.inference.decisions.actions import least_loss
 from conjugacy.models.classification.classifier import Classifier
 from conjugacy.models.classification.explanation import Explanation
 from conjugacy.models.classification.score import Score
-from conjugacy.tables.batches import ReadOptions, Table
-from conjugacy.tables.predictions import Classified, read_labels
+from conjugacy.tables.batches import Batch, ReadOptions, Table
+from conjugacy.tables.predictions import FeatureReader, NewRows, read_labels
+from conjugacy.tables.writing import as_arrow
 
 _EXAMPLES = 3
+_MOST_PROBABILITIES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Classified:
+    """For each row, the position of the class, or of the one of the `actions`, that is `chosen`."""
+
+    rows: NewRows
+    classes: pa.Array
+    actions: pa.Array | None
+    log_probabilities: Array
+    chosen: Array
+    unusual: pd.DataFrame
+
+    def added(self) -> list[pa.Array]:
+        arrays = [self.classes.take(self.log_probabilities.argmax(axis=1))]
+        arrays += [] if self.actions is None else [self.actions.take(self.chosen)]
+        return [
+            *arrays,
+            *map(pa.array, [*np.exp(self.log_probabilities).T, self.unusual["unusual"]]),
+        ]
+
+
+def added_names(fit: Classifier, loss: pd.DataFrame | None) -> tuple[list[str], list[str]]:
+    """`predicted`, `action` if there is a loss, and each `p_<class>`; then `unusual`."""
+    choices = ["predicted"] if loss is None else ["predicted", "action"]
+    return [*choices, *(f"p_{name}" for name in fit.classes)], ["unusual"]
+
+
+def classified(
+    fit: Classifier,
+    table: Table,
+    batches: Iterable[Batch],
+    options: ReadOptions,
+    loss: pd.DataFrame | None,
+) -> Iterator[Classified]:
+    """The options are the classes or, with a `loss`, its actions."""
+    text = dict.fromkeys(fit.text_features)
+    reader = FeatureReader(table, options, fit.features, text, fit.columns)
+    classes, actions = as_arrow(fit.classes), None if loss is None else as_arrow(loss.columns)
+    for rows in reader.read(batches, max(1, _MOST_PROBABILITIES // len(classes))):
+        try:
+            logs, unusual = fit.predict_log_proba(rows.X).to_numpy(), fit.unusual(rows.X)
+        except ValueError as error:
+            raise table.error(None, None, str(error)) from None
+        if loss is None:
+            chosen = logs.argmax(axis=1)
+        else:
+            chosen = least_loss(np.exp(logs), loss.to_numpy())[0]
+        yield Classified(rows, classes, actions, logs, chosen, unusual)
 
 
 @dataclass
@@ -44,15 +98,15 @@ class Tally:
         """The same parts, each counted as it passes."""
         for part in parts:
             self.counts += np.bincount(part.chosen, minlength=len(self.counts))
-            self.incomplete += int(part.X.isna().any(axis=1).sum())
+            self.incomplete += int(part.rows.X.isna().any(axis=1).sum())
             odd = part.unusual.loc[part.unusual["unusual"], "column"]
             self.unusual += len(odd)
             first = odd.head(_EXAMPLES - len(self._examples)).items()
             self._examples += [f"row {row} in {quoted(column)}" for row, column in first]
             if self.label is not None:
                 self._score(part, self.label)
-            if self.explained in part.X.index:
-                self.explanation = self.fit.explain(part.X.loc[[self.explained]])
+            if self.explained in part.rows.X.index:
+                self.explanation = self.fit.explain(part.rows.X.loc[[self.explained]])
             yield part
         if self.explained is not None and self.explanation is None:
             problem = f"row {self.explained} holds no data. Count rows as a spreadsheet does."
@@ -61,7 +115,7 @@ class Tally:
 
     def _score(self, part: Classified, label: int) -> None:
         classes = self.fit.classes
-        truth = read_labels(self.table, part.batch, label, self.options, classes)
+        truth = read_labels(self.table, part.rows.batch, label, self.options, classes)
         indices = positions(truth.categories, classes)
         codes = np.append(indices, -1)[truth.codes]
         self._strangers += int(((codes < 0) & (truth.codes >= 0)).sum())
