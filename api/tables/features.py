@@ -70,7 +70,9 @@ def choose_features(
 def _named_columns(table: Table, names: Sequence[str], taken: Collection[int]) -> dict[str, int]:
     columns = {name: table.find(name) for name in names}
     if len({*taken, *columns.values()}) < len(taken) + len(names):
-        problem = "a feature is named twice, or is also the outcome. Name each column once."
+        problem = (
+            "a feature is named twice, or is also the outcome or the unit. Name each column once."
+        )
         raise table.error(None, None, problem)
     return columns
 
