@@ -154,6 +154,8 @@ def _digits(row: pd.Series) -> int:
 
 def amount(value: float, column: Label, names: Mapping[str, str], digits: int = 3) -> str:
     """A difference in a column, with any unit that its cells had: '10 mm' or '$1,000'."""
+    # Unlike a probability, a difference may be rounded to 1.
+    value = float(f"{value:.{digits}g}") if value < 1 else value
     unit = names.get(f"unit of {column}", "")
     if unit and category(unit[-1]) == "Sc":
         return f"{unit}{plain(value, digits)}"
