@@ -20,11 +20,13 @@ class Check:
     headline: str
     lines: Sequence[str] = ()
     brief: str = ""
+    unchecked: str = ""
 
     @property
     def line(self) -> str:
         """All that a terminal says of a pass."""
-        return "MCMC check: PASS. A sampler confirmed the computation, not the choice of model."
+        line = "MCMC check: PASS. A sampler confirmed the computation, not the choice of model."
+        return line + self.unchecked
 
     @property
     def is_alarm(self) -> bool:
@@ -53,7 +55,8 @@ def computation_check(
             else "A sampler confirmed the computation"
         )
         brief = f"{what}. That does not show that the model suits the data."
-        return Check("pass", worst.headline, lines, brief)
+        unchecked = f" It did not check {given}." if (given := worst.taken_as_given) else ""
+        return Check("pass", worst.headline, lines, brief + unchecked, unchecked)
     if from_draws:
         meaning = "The answer below is made from them, so do not rely on it."
     elif own_draws:

@@ -109,13 +109,19 @@ class Comparison(Displayed):
         return side_by_side(self.draws, self.space)
 
     @property
+    def taken_as_given(self) -> str:
+        """Any approximation that the fit's PyMC model shares with it, which no draws can check."""
+        return str(getattr(self.fit, "taken_as_given", ""))
+
+    @property
     def headline(self) -> str:
         """The verdict in one sentence."""
         chains, draws = self.draws.size
         what = f"the {chains} × {draws:,} draws"
         if len(self.draws.values) < len(self.space.variables):
             what += f" of {' and '.join(self.draws.values)}"
-        exact = getattr(self.fit, "posterior_name", "the exact posterior")
+        given = self.taken_as_given
+        exact = f"the posterior, given {given}" if given else "the exact posterior"
         posterior = "the model's posterior" if self.fit is None else exact
         return {
             "pass": f"PASS: {what} agree with {posterior}.",

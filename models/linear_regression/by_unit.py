@@ -33,7 +33,7 @@ class RegressionByUnit(LinearRegressionFit):
 
     _sandwich: Sandwich
 
-    posterior_name = unit_words.POSTERIOR
+    taken_as_given = unit_words.UNCHECKED
     _is_approximate = True
     _assumed = "independent units"
 

@@ -12,7 +12,7 @@ _FEW, _FEW_EFFECTIVE = 20, 8
 # With fewer than these, they can hold far less.
 _HARDLY_ANY = 4
 
-POSTERIOR = "the approximate posterior, whose covariance by unit they take as given"
+UNCHECKED = "the approximate covariance by unit"
 METHOD = (
     "approximate, with the sandwich covariance by unit, which the PyMC model takes as given, so "
     "that a sampler does not check it"
