@@ -7,12 +7,16 @@ import pandas as pd
 from conjugacy.models.command import UNIT, Again, Column, Command, Setting
 from conjugacy.models.linear_regression.closed_form import LinearRegressionFit
 from conjugacy.models.linear_regression.model import LinearRegression, by_unit
+from conjugacy.models.linear_regression.sandwich import NO_MORE_ROWS
 
 _RIDGE = "shrink the coefficients by as much as the evidence favours: for collinear or wide tables"
 _LOG = "model the logarithm of a positive, skewed target, such as a price: effects are percentages"
 
 
 def _known(fit: LinearRegressionFit) -> dict[str, pd.Index]:
+    if fit.statistics.sandwich:
+        # Only an update asks, and it should hear this before a file is read.
+        raise ValueError(NO_MORE_ROWS)
     layout = fit.statistics.layout
     text = [levels is not None for levels in layout.levels]
     return {"features": layout.columns, "text": layout.columns[text]}

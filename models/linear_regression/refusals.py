@@ -92,13 +92,9 @@ def exact_by_unit() -> str:
 
 
 def other_rows(seen: int, fitted: int) -> str:
-    remedy = worded(
-        python="Pass data that are the same each time they are read",
-        command="Put all the rows in one file, and leave out --update",
-    )
     return (
         f"{_unit_option()} reads every row twice, but found {seen:,} of the fit's "
-        f"{counted(fitted, 'row')}. {remedy}."
+        f"{counted(fitted, 'row')}. Give data that stay the same while they are read."
     )
 
 

@@ -133,4 +133,4 @@ def test_the_command_saves_and_refuses_an_update(workdir, monkeypatch, most_kept
         cj.NormalInverseGamma.restored(json.loads(Path("fit.json").read_text())["prior"])
     assert "cannot be updated" in mistake(f"{BY_FIRM} --update fit.json")
     cj.save(MODEL.fit(X, Y), "plain.json")
-    assert "leave out --update" in mistake(f"{BY_FIRM} --update plain.json")
+    assert "made without --unit" in mistake(f"{BY_FIRM} --update plain.json")
