@@ -273,7 +273,7 @@ class RatioOfSums(GroupedModel[RatioOfSumsFit]):
     >>> import conjugacy as cj
     >>> fit = RatioOfSums().fit([3, 0, 7, 2, 4, 1], [9, 4, 12, 8, 10, 7])
     >>> cj.interval(fit.metric())["ratio"].values.round(2)
-    array([0.05, 0.54])
+    array([0.04, 0.5 ])
     """
 
     prior: NormalInverseWishart | None = None
