@@ -12,26 +12,30 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import betaincc
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.sums import GroupSums
 from conjugacy.models.beta_bernoulli.flips import FlipModel
 from conjugacy.models.distributions.count_predictives import read_trials
-from conjugacy.models.distributions.distribution import Distribution, Summary
-from conjugacy.models.grouped import ratio
+from conjugacy.models.distributions.distribution import Distribution
 from conjugacy.models.pooled_rates import notes
-from conjugacy.models.pooled_rates.comparisons import PooledMetric
-from conjugacy.models.pooled_rates.posterior import PooledDistribution
-from conjugacy.models.pooled_rates.predictive import NewGroup, PooledPredictive
-from conjugacy.models.pooled_rates.presentation import PooledPresentation
-from conjugacy.models.pooled_rates.prior import log_constant, pooled_prior
+from conjugacy.models.pooled_rates.conditional import DistinctCounts
+from conjugacy.models.pooled_rates.model_fit import misfit_of_rates
+from conjugacy.models.pooled_rates.posterior import RatesPosterior
+from conjugacy.models.pooled_rates.predictive import PooledPredictive
+from conjugacy.models.pooled_rates.presentation import RatesPresentation
+from conjugacy.models.pooled_rates.prior import pooled_prior
+from conjugacy.models.pooling.checks import Misfit
+from conjugacy.models.pooling.funnel import count_limits
+from conjugacy.models.pooling.strength import log_constant
 from conjugacy.models.twin import Twin
 
 if TYPE_CHECKING:
     import pymc as pm
 
 
-class PooledRatesFit(PooledPresentation["PooledRates"]):
+class PooledRatesFit(RatesPresentation["PooledRates"]):
     """The posterior of `theta` (group,), `population_mean` and `strength`, to within 1e-6."""
 
     @cached_property
@@ -39,38 +43,14 @@ class PooledRatesFit(PooledPresentation["PooledRates"]):
         return pooled_prior(self.groups, self.model.strength_scale)
 
     @cached_property
-    def posterior(self) -> PooledDistribution:
-        scale = self.model.strength_scale
-        return PooledDistribution(self.groups, self.successes, self.failures, scale)
+    def posterior(self) -> RatesPosterior:
+        counts = DistinctCounts.of(self.successes, self.failures)
+        return RatesPosterior(self.groups, counts, self.model.strength_scale)
 
     @property
     def log_evidence(self) -> float:
         self.require_proper_prior()
         return self.posterior.population.log_evidence + log_constant(self.model.strength_scale)
-
-    def maximum_likelihood(self) -> Summary:
-        rates, nothing = super().maximum_likelihood(), np.array(np.nan)
-        values = rates.values | {"population_mean": nothing, "strength": nothing}
-        return Summary(values, (*rates.notes, notes.NO_MLE))
-
-    @cached_property
-    def _new_group(self) -> NewGroup:
-        none = np.zeros(1)
-        mean, variance = self.posterior.moments(none, none)
-        rate = self.posterior.rates_of(none, none, np.array(0))
-        moments = float(mean[0]), float(variance[0])
-        return NewGroup(rate.table, rate.columns, rate.support, moments)
-
-    def new_group(self) -> NewGroup:
-        """The rate of a group not yet seen, with SciPy's method names.
-
-        It is Beta(μκ, (1 − μ)κ), averaged over the posterior of μ and κ.
-
-        >>> fit = PooledRates().fit(successes=[0, 9, 12, 30, 22], trials=[3, 60, 50, 200, 70])
-        >>> round(float(fit.new_group().sf(0.3)), 3)
-        0.191
-        """
-        return self._new_group
 
     def predictive(self, trials: int = 1) -> PooledPredictive:
         """Each group's successes in future trials, with SciPy's method names.
@@ -82,15 +62,12 @@ class PooledRatesFit(PooledPresentation["PooledRates"]):
         """
         return PooledPredictive(self.posterior, read_trials(trials))
 
-    def metric(self) -> PooledMetric:
-        return PooledMetric(
-            **self.describe_metric("theta"),
-            marginal=self.posterior.marginals()["theta"],
-            observed=ratio(self.successes, self.trials),
-            sizes=self.trials,
-            size_noun=self.size_noun,
-            posterior=self.posterior,
-        )
+    def misfit(self) -> Misfit:
+        return misfit_of_rates(self.posterior)
+
+    def funnel_limits(self, sizes: Array, tail: float) -> tuple[Array, Array]:
+        mean = self.posterior.marginals()["population_mean"].ppf(0.5)
+        return count_limits(lambda k, n: betaincc(k + 1, n - k, mean), sizes, sizes, tail)
 
     def reference_models(self) -> dict[str, "PooledRates"]:
         typical = float(np.clip(np.median(self.trials), 10, 1e12))

@@ -3,9 +3,7 @@
 The outer parameters are the log of the strength κ = α + β, and the logit of the mean μ = α/κ.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -14,33 +12,41 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.threads import blocks
 from conjugacy.models.distributions.marginals import BetaMarginal
 from conjugacy.models.distributions.special import stirling_error
-from conjugacy.models.hierarchical.conditional import Conditional, Outer
+from conjugacy.models.hierarchical.conditional import Outer
+from conjugacy.models.pooled_rates.betas import Betas
+from conjugacy.models.pooling.distinct import DistinctGroups
 
 
-def beta_shapes(outer: Outer | Array) -> tuple[Array, Array]:
-    """α and β of each population."""
-    strength, location = np.exp(outer[0]), outer[1]
-    return strength * expit(location), strength * expit(-location)
+class DistinctCounts(DistinctGroups):
+    """Successes s and failures f. Given the population, a rate is Beta(α + s, β + f)."""
 
+    kind = Betas
 
-@dataclass(frozen=True)
-class DistinctCounts(Conditional[BetaMarginal]):
-    """Each distinct pair of counts, how many groups have it, and `which` pair each group has."""
+    @staticmethod
+    def shapes(outer: Outer | Array) -> tuple[Array, Array]:
+        strength, location = np.exp(outer[0]), outer[1]
+        return strength * expit(location), strength * expit(-location)
 
-    successes: Array
-    failures: Array
-    multiplicities: Array
-    which: Array
+    @staticmethod
+    def marginal(a: Array, b: Array) -> BetaMarginal:
+        return BetaMarginal(a, b)
 
-    @classmethod
-    def of(cls, successes: Array, failures: Array) -> Self:
-        pairs, which, counts = np.unique(successes + 1j * failures, False, True, True)
-        return cls(pairs.real.copy(), pairs.imag.copy(), counts.astype(float), which)
+    @property
+    def successes(self) -> Array:
+        return self.first
 
-    def posterior(self, outer: Outer) -> BetaMarginal:
-        """Beta(α + s, β + f), for each distinct pair."""
-        alpha, beta = beta_shapes(outer)
-        return BetaMarginal(alpha[..., None] + self.successes, beta[..., None] + self.failures)
+    @property
+    def failures(self) -> Array:
+        return self.second
+
+    @property
+    def sizes(self) -> Array:
+        return self.trials
+
+    def residuals(self, outer: Outer) -> tuple[Array, Array]:
+        n, mean, kappa = self.trials, expit(outer.location), np.exp(outer.spread)
+        precisions = n * (kappa + 1) / (kappa + n) / (mean * expit(-outer.location))
+        return self.successes / np.maximum(n, 1) - mean, precisions
 
     def guess_location(self, spread: Array) -> tuple[Array, Array]:
         won, lost = (count + 1 for count in self.effective(np.exp(spread)))

@@ -1,30 +1,10 @@
-"""Why a quantity of pooled rates does not exist, and which data or priors cannot be pooled."""
+"""Which data or priors of rates cannot be pooled."""
 
 import numpy as np
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.audience import worded
-
-MOST_GROUPS = 100_000
-NO_MLE = (
-    "The population's mean and strength have no MLE: given the rates, the likelihood "
-    "does not depend on them. The MLE of each rate is its own figure, with no pooling."
-)
-
-
-def no_moment(moment: str) -> str:
-    return (
-        f"The strength has no {moment}: the groups may be almost alike, so its tail is too heavy. "
-        "Use its median or an interval."
-    )
-
-
-def no_map(is_inside: bool) -> str:
-    """`is_inside` says whether every group has both a success and a failure."""
-    cause = "as the strength grows and the rates draw together"
-    if not is_inside:
-        cause = "where a group with no success has the rate 0, or one with no failure has 1"
-    return f"There is no MAP: the joint density keeps rising {cause}. Use the mean or median."
+from conjugacy.models.pooling.notes import read_setting, require_groups
 
 
 def proper_prior_example() -> str:
@@ -32,21 +12,15 @@ def proper_prior_example() -> str:
 
 
 def read_strength_scale(scale: object) -> float:
-    if not (isinstance(scale, int | float | np.number) and (scale == 0 or 1e-6 <= scale <= 1e12)):
-        raise ValueError(
-            f"{worded(python='strength_scale', command='--strength-scale')} must be 0, or a "
-            f"number of trials from a millionth to a trillion; got {scale!r}."
-        )
-    return float(scale)
+    if isinstance(scale, int | float | np.number) and scale == 0:
+        return 0.0
+    rule = "0, or a number of trials from a millionth to a trillion"
+    return read_setting(scale, "strength_scale", 1e-6, 1e12, rule)
 
 
 def require_poolable(successes: Array, failures: Array, is_proper: bool) -> None:
-    if not 2 <= successes.size <= MOST_GROUPS:
-        other = worded(python="BetaBernoulli", command="conjugacy rates")
-        raise ValueError(
-            f"Pooling takes from 2 to {MOST_GROUPS:,} groups; got {successes.size:,}. "
-            f"For separate rates, use {other}."
-        )
+    other = worded(python="BetaBernoulli", command="conjugacy rates")
+    require_groups(successes.size, f"For separate rates, use {other}.")
     if not (is_proper or ((successes > 0) & (failures > 0)).any()):
         raise ValueError(
             "No group has both a success and a failure, so the data cannot tell how much the "

@@ -1,4 +1,4 @@
-"""What is not yet seen: a new group's rate, and each group's successes in future trials."""
+"""Each group's successes in future trials."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,51 +9,16 @@ from scipy.special import softmax
 from conjugacy.core.arrays import Array, Floats
 from conjugacy.core.threads import blocks
 from conjugacy.core.types import Seed
-from conjugacy.core.wording import percent
-from conjugacy.models.distributions.tabulated import TabulatedMarginal
-from conjugacy.models.pooled_rates.conditional import beta_shapes
-from conjugacy.models.pooled_rates.posterior import PooledDistribution
+from conjugacy.models.pooled_rates.posterior import RatesPosterior
 
 MOST_TRIALS = 100_000
-
-
-@dataclass(frozen=True, repr=False)
-class NewGroup(TabulatedMarginal):
-    """The distribution of one rate, with SciPy's method names."""
-
-    moments: tuple[float, float]
-
-    def __repr__(self) -> str:
-        low, high = map(percent, self.interval(0.95))
-        return f"A new group's rate: mean {percent(self.mean())}, 95% interval {low} to {high}"
-
-    def mean(self) -> float:
-        return self.moments[0]
-
-    def var(self) -> float:
-        return self.moments[1]
-
-    def std(self) -> float:
-        return float(np.sqrt(self.var()))
-
-    def median(self) -> float:
-        return float(self.ppf(0.5))
-
-    def pdf(self, x: Floats) -> Array:
-        return np.asarray(np.exp(self.logpdf(x)))
-
-    def interval(self, confidence: float) -> tuple[float, float]:
-        return float(self.ppf((1 - confidence) / 2)), float(self.isf((1 - confidence) / 2))
-
-    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Array:
-        return self.ppf(np.random.default_rng(random_state).random(size))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PooledPredictive:
     """A mixture of Beta-binomials for each of G groups. Arguments broadcast with (G,)."""
 
-    posterior: PooledDistribution
+    posterior: RatesPosterior
     trials: int
     _known: dict[tuple[float, float], Array] = field(default_factory=dict)
 
@@ -69,7 +34,7 @@ class PooledPredictive:
                 "Use mean, std or rvs, or scale the interval of the rate."
             )
         if (s, f) not in self._known:
-            (alpha, beta), weights = beta_shapes(mixture.nodes), mixture.weights
+            (alpha, beta), weights = self.posterior.counts.shapes(mixture.nodes), mixture.weights
             k, total = np.arange(n), np.zeros(n + 1)
             for part in blocks(len(weights), 1 + 100_000 // (n + 1)):
                 a, b = alpha[part, None] + s, beta[part, None] + f
@@ -80,9 +45,10 @@ class PooledPredictive:
         return self._known[s, f]
 
     def _each(self, answer: Callable[[Array, Array], Array], x: Floats) -> Array:
-        x = np.asarray(x, dtype=float) + np.zeros(len(self.posterior.successes))
-        pairs = enumerate(zip(self.posterior.successes, self.posterior.failures, strict=True))
-        answers = [answer(self._masses(*counts), x[..., group]) for group, counts in pairs]
+        counts = self.posterior.counts
+        x = np.asarray(x, dtype=float) + np.zeros(len(counts.which))
+        pairs = enumerate(zip(counts.first[counts.which], counts.second[counts.which], strict=True))
+        answers = [answer(self._masses(*pair), x[..., group]) for group, pair in pairs]
         return np.where(np.isnan(x), np.nan, np.stack(answers, axis=-1))
 
     def _count_up_to(self, k: Array) -> Array:
@@ -115,10 +81,10 @@ class PooledPredictive:
         return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
 
     def mean(self) -> Array:
-        return np.asarray(self.trials * self.posterior.rate_moments[0])
+        return np.asarray(self.trials * self.posterior.group_moments[0])
 
     def var(self) -> Array:
-        mean, variance = self.posterior.rate_moments
+        mean, variance = self.posterior.group_moments
         return np.asarray(self.trials * (mean * (1 - mean) + (self.trials - 1) * variance))
 
     def std(self) -> Array:
@@ -127,6 +93,6 @@ class PooledPredictive:
     def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Array:
         """Draws of shape `size`, which ends in G. The groups of one draw share a population."""
         rng = np.random.default_rng(random_state)
-        shape = np.broadcast_shapes(size or (), self.posterior.successes.shape)
+        shape = np.broadcast_shapes(size or (), self.posterior.groups.shape)
         theta = self.posterior.sample(rng, shape[:-1])["theta"]
         return np.asarray(rng.binomial(self.trials, theta))

@@ -15,8 +15,9 @@ from pytensor.tensor import TensorVariable
 from conjugacy.core.arrays import Array
 from conjugacy.models.distributions.special import HALF_LOG_2PI
 from conjugacy.models.distributions.stretched import flat_stretched
-from conjugacy.models.pooled_rates.posterior import PooledDistribution
-from conjugacy.models.pooled_rates.prior import log_constant
+from conjugacy.models.pooled_rates.posterior import RatesPosterior
+from conjugacy.models.pooling.pymc_parts import stirling_error
+from conjugacy.models.pooling.strength import log_constant
 from conjugacy.models.twin import Twin
 
 
@@ -41,7 +42,7 @@ def _build(data: Mapping[str, Array], vast: bool = False) -> None:
     x = _logit("theta_raw", alpha + s, beta + f, "group")
     log_theta, log_miss = -pt.softplus(-x), -pt.softplus(x)
     pm.Deterministic("theta", pt.sigmoid(x), dims="group")
-    errors = _stirling_error(strength) - _stirling_error(alpha) - _stirling_error(beta)
+    errors = stirling_error(strength) - stirling_error(alpha) - stirling_error(beta)
     height = (v + log_mean + log_rest) / 2 - HALF_LOG_2PI + errors
     drop = alpha * (log_mean - log_theta) + beta * (log_rest - log_miss)
     if vast:
@@ -65,21 +66,13 @@ def _logit(name: str, a: TensorVariable, b: TensorVariable, dims: str | None) ->
     return flat_stretched(name, (pt.log((a + 1) / (b + 1)), width + 1 / a, width + 1 / b), dims)
 
 
-def _stirling_error(x: TensorVariable) -> TensorVariable:
-    """log Γ(x) − [(x − ½) log x − x + ½ log 2π], to 1e-14, from its series at x + 10."""
-    steps = x + np.arange(10.0)
-    r = 1 / (x + 10) ** 2
-    series = 1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680 - r / 1188)))
-    # softplus(−log y) is log(1 + 1/y), with all its digits.
-    return series / (x + 10) + ((steps + 0.5) * pt.softplus(-pt.log(steps)) - 1).sum()
-
-
-def pooled_twin(posterior: PooledDistribution) -> Twin:
+def pooled_twin(posterior: RatesPosterior) -> Twin:
     """The posterior only chooses the strength's coordinates, which cannot change the answer."""
     low, centre, high = posterior.population.spread_at(np.array([-2.0, 0.0, 2.0]))
+    counts = posterior.counts
     data = {
-        "successes": posterior.successes,
-        "failures": posterior.failures,
+        "successes": counts.successes[counts.which],
+        "failures": counts.failures[counts.which],
         "strength_scale": np.array(posterior.scale),
         "log_constant": np.array(log_constant(posterior.scale)),
         "stretch": np.array([centre, (centre - low) / 2, (high - centre) / 2]),

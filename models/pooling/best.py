@@ -1,0 +1,101 @@
+"""Which of many independent values is best, for each population of a mixture.
+
+`metrics.maximum` keeps the digits of a chance of 1e-300. A mixture needs hundreds of rankings to an
+absolute error only, so this one integrates each density once, and never evaluates a CDF.
+"""
+
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from conjugacy.core.arrays import Array, Floats
+from conjugacy.models.distributions.tabulated import QuadratureError
+
+_NODES, _WEIGHTS = legendre.leggauss(20)
+_COEFFICIENTS = np.linalg.inv(legendre.legvander(_NODES, len(_NODES) - 1))
+# From values at the nodes to the integral from each node up to 1.
+_UPWARDS = -legendre.legval(_NODES, legendre.legint(_COEFFICIENTS, lbnd=1)).T
+_SCORES = np.array([-6.5, -3, 0, 3, 6.5])[:, None, None]
+# Below this curvature, one side of a density is a cliff that a wide panel could hide.
+_FLAT = 0.1
+
+
+class Independent(Protocol):
+    """D values under each of K populations, on a scale x on which their densities are smooth.
+
+    Parameters have shape (K, D), and points broadcast with them.
+    """
+
+    curvature: Array
+    """Of each log density at its peak."""
+
+    def take(self, indices: Array) -> Self:
+        """Some of the D values."""
+
+    def log_density(self, x: Array) -> Array: ...
+
+    def at_score(self, score: Floats) -> Array:
+        """A point at least as far out as this normal score."""
+
+    def value(self, x: Array) -> Array:
+        """On the scale of the losses."""
+
+
+def tolerance_at(weight: float) -> float:
+    """For the ranking under populations that have this weight in their mixture."""
+    return float(min(1e-8 / np.sqrt(weight), 1e-3))
+
+
+def chances_of_best(
+    values: Independent, multiplicities: Array, sign: int, tolerance: float
+) -> tuple[Array, Array]:
+    """The chance (K, D) that sign × value is the highest, and the mean (K,) of that highest."""
+    breakpoints = sign * values.at_score(sign * _SCORES)
+    floors = breakpoints[0].max(axis=1, keepdims=True)
+    live = (breakpoints[-1] > floors).any(axis=0)
+    values, multiplicities = values.take(live), multiplicities[live]
+    edges = _edges(breakpoints[..., live], values.curvature, floors.min())
+    todo = np.column_stack([edges[:-1], edges[1:]]).tolist()
+    (chances, above), best = np.zeros((2, *values.curvature.shape)), np.zeros(len(floors))
+    # From the top down, since each CDF is 1 less the mass above.
+    for _ in range(100_000):
+        if not todo or (chances @ multiplicities).min() > 1 - 1e-3 * tolerance:
+            break
+        low, high = todo.pop()
+        radius = (high - low) / 2
+        x = sign * (low + radius * (1 + _NODES))
+        density = radius * np.exp(np.maximum(values.log_density(x[:, None, None]), -300))
+        log_cdf = np.log(np.maximum(1 - above - _along(_UPWARDS, density), 1e-100))
+        wins = density * np.exp(np.maximum((log_cdf @ multiplicities)[..., None] - log_cdf, -300))
+        of_any = wins @ multiplicities
+        rough = max(np.abs(_along(_COEFFICIENTS[-2:], each)).max() for each in (density, of_any))
+        if rough > 30 * tolerance and radius > 1e-12 * abs(low):
+            todo += [[low, low + radius], [low + radius, high]]
+            continue
+        above += _along(_WEIGHTS, density)
+        chances += _along(_WEIGHTS, wins)
+        best += (_WEIGHTS * sign * values.value(x)) @ of_any
+    total = chances @ multiplicities
+    if not np.abs(total - 1).max() < 1e-7 + 30 * tolerance:
+        raise QuadratureError(
+            "The quadrature cannot vouch for this ranking: a posterior is too narrow. "
+            "Rank draws instead, as in rank_groups(fit.draw())."
+        )
+    every = np.zeros((len(floors), len(live)))
+    every[:, live] = chances / total[:, None]
+    return every, best / total
+
+
+def _along(rule: Array, values: Array) -> Array:
+    """A rule applied along the first axis, which is that of a panel's nodes."""
+    return np.reshape(rule @ values.reshape(len(values), -1), rule.shape[:-1] + values.shape[1:])
+
+
+def _edges(breakpoints: Array, curvature: Array, floor: float) -> Array:
+    """Each density asks for edges on a lattice of its own width, so that like ones share them."""
+    steps, top = 2.0 ** np.ceil(np.log2(3 / np.sqrt(curvature))), breakpoints.max()
+    edges = np.append(np.round(breakpoints / steps) * steps, [floor, top])
+    if curvature.min() < _FLAT:
+        edges = np.append(edges, np.outer([-1, 1], 4.0 ** np.arange(1, 25)))
+    return np.unique(np.clip(edges, floor, top))
