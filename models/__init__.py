@@ -8,6 +8,8 @@ from conjugacy.models import (
     gaussian_classes,
     linear_regression,
     normal_means,
+    pooled_counts,
+    pooled_means,
     pooled_rates,
     ratio_of_sums,
     table_classifier,
@@ -21,6 +23,8 @@ from conjugacy.models.gamma_poisson import GammaPoisson
 from conjugacy.models.gaussian_classes import GaussianClasses, NormalInverseWishart
 from conjugacy.models.linear_regression import LinearRegression
 from conjugacy.models.normal_means import NormalInverseGamma, NormalMeans
+from conjugacy.models.pooled_counts import PooledCounts
+from conjugacy.models.pooled_means import PooledMeans
 from conjugacy.models.pooled_rates import PooledRates
 from conjugacy.models.ratio_of_sums import RatioOfSums
 from conjugacy.models.table_classifier import TableClassifier
@@ -35,6 +39,8 @@ __all__ = [
     "NormalInverseGamma",
     "NormalInverseWishart",
     "NormalMeans",
+    "PooledCounts",
+    "PooledMeans",
     "PooledRates",
     "RatioOfSums",
     "TableClassifier",
@@ -45,6 +51,8 @@ FAMILIES = [
     dirichlet_multinomial.FAMILY,
     gaussian_classes.FAMILY,
     pooled_rates.FAMILY,
+    pooled_means.FAMILY,
+    pooled_counts.FAMILY,
     normal_means.FAMILY,
     gamma_poisson.FAMILY,
     linear_regression.FAMILY,

@@ -14,7 +14,7 @@ from scipy import special
 from conjugacy.core.arrays import Array, Floats
 from conjugacy.core.roots import newton_root
 from conjugacy.models.distributions.marginals import LARGEST_SCORE
-from conjugacy.models.distributions.tabulated import DEPTH, Axis, Table
+from conjugacy.models.distributions.tabulated import DEPTH, Axis, LogDensity, Table
 from conjugacy.models.hierarchical.conditional import Conditional, Outer
 from conjugacy.models.hierarchical.grid import Grid, even
 from conjugacy.models.hierarchical.hyperposterior import ONLY, Hyperposterior, odds_of
@@ -42,6 +42,17 @@ class Moments(NamedTuple):
         """The mean of a function's values at the nodes."""
         shaped = np.broadcast_to(values, self.nodes.location.shape)
         return float(self.spread_weights @ shaped @ self.location_weights)
+
+
+def spread_axis(log_density: LogDensity, low: float, high: float) -> Axis:
+    """For a density of v that falls at least as fast as exp(−|v|/2) beyond `low` and `high`."""
+    margin = 2 * DEPTH + 8
+    axis = Axis.between(low - margin, high + margin, high / 2, 2 + abs(high) / 2)
+    axis, shares = axis.trimmed(log_density, 49), np.linspace(0, 1, 25)
+    v, masses = axis.at(shares), special.softmax(axis.log_masses(log_density, shares)[:, 0])
+    centre = masses @ v
+    sd = max(np.sqrt(masses @ (v - centre) ** 2), np.diff(v).min() / 2)
+    return Axis.between(v[0], v[-1], centre, 4 * sd / np.sqrt(1 + sd))
 
 
 class Population[P](Hyperposterior):
@@ -157,13 +168,7 @@ class Population[P](Hyperposterior):
             _, width, height = self._peak(v[:, 0], 0.3)
             return np.asarray(height + np.log(width))[:, None]
 
-        margin = 2 * DEPTH + 8
-        axis = Axis.between(low - margin, high + margin, high / 2, 2 + abs(high) / 2)
-        axis, shares = axis.trimmed(rough, 49), np.linspace(0, 1, 25)
-        v, masses = axis.at(shares), special.softmax(axis.log_masses(rough, shares)[:, 0])
-        centre = masses @ v
-        sd = max(np.sqrt(masses @ (v - centre) ** 2), np.diff(v).min() / 2)
-        return Axis.between(v[0], v[-1], centre, 4 * sd / np.sqrt(1 + sd))
+        return spread_axis(rough, low, high)
 
     def _location_axis(self, v: Array) -> Axis:
         """One column for each spread."""

@@ -18,7 +18,8 @@ COMMAND = Command(
     settings=(
         Setting(
             "strength_scale",
-            "makes the prior proper: the population is expected to be worth about 3N trials",
+            "the population is expected to be worth about 3N trials or events; for trials, this "
+            "makes the prior proper",
             metavar="N",
         ),
     ),

@@ -5,5 +5,5 @@ sd. Every family has the prior p(strength) ∝ (scale + strength)^(−3/2), whic
 
     posterior.py, metric.py, best.py, fit.py    any pooled family
     distinct.py, conjugate.py, mixtures.py,     those whose group is a Beta or a Gamma, with a
-    pair.py                                     population that has a strength and a mean
+    pair.py, above.py                           population that has a strength and a mean
 """

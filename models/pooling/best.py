@@ -95,7 +95,10 @@ def _along(rule: Array, values: Array) -> Array:
 def _edges(breakpoints: Array, curvature: Array, floor: float) -> Array:
     """Each density asks for edges on a lattice of its own width, so that like ones share them."""
     steps, top = 2.0 ** np.ceil(np.log2(3 / np.sqrt(curvature))), breakpoints.max()
-    edges = np.append(np.round(breakpoints / steps) * steps, [floor, top])
+    marks = breakpoints / steps
+    # Outwards at the ends, so that no tail is left to a panel that is far wider than it.
+    marks[0], marks[1:-1], marks[-1] = np.floor(marks[0]), np.round(marks[1:-1]), np.ceil(marks[-1])
+    edges = np.append(marks * steps, [floor, top])
     if curvature.min() < _FLAT:
         edges = np.append(edges, np.outer([-1, 1], 4.0 ** np.arange(1, 25)))
     return np.unique(np.clip(edges, floor, top))

@@ -9,7 +9,6 @@ from typing import ClassVar
 import numpy as np
 
 from conjugacy.core.arrays import Array, Point, frozen, read_only
-from conjugacy.core.threads import blocks, in_threads
 from conjugacy.models.distributions.distribution import Scores, Summary, Variable
 from conjugacy.models.distributions.marginals import Marginal, marginal_scores
 from conjugacy.models.distributions.supports import Positive, Real
@@ -19,6 +18,7 @@ from conjugacy.models.hierarchical.hyperposterior import ONLY
 from conjugacy.models.hierarchical.mixture import Levels, QuadratureMixture, refined
 from conjugacy.models.hierarchical.population import Population
 from conjugacy.models.pooling import notes
+from conjugacy.models.pooling.above import chances_above_mean
 from conjugacy.models.pooling.best import chances_of_best, tolerance_at
 from conjugacy.models.pooling.distinct import DistinctGroups
 from conjugacy.models.pooling.mixtures import GroupMixtures, gauss_populations, settled_mixture
@@ -261,17 +261,4 @@ class ConjugatePosterior[C: DistinctGroups](PooledPosterior):
 
     @cached_property
     def p_above_mean(self) -> Array:
-        counts = self.counts
-
-        def average(levels: Levels) -> Array:
-            mixture = gauss_populations(self.population, counts, levels)
-
-            def summed(part: slice) -> Array:
-                nodes = mixture.nodes[:, part]
-                _, above = counts.kind(*counts.updated(nodes)).log_tails(nodes[1, :, None])
-                return np.asarray(mixture.weights[part] @ np.exp(above))
-
-            parts = blocks(len(mixture.weights), 1 + 50_000 // len(counts.first))
-            return np.asarray(sum(in_threads(summed, parts)))
-
-        return read_only(np.clip(refined(average).value, 0, 1)[counts.which])
+        return read_only(chances_above_mean(self.population, self.counts)[self.counts.which])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -11,34 +12,49 @@ from conjugacy.models.distributions.tabulated import TabulatedMarginal
 
 
 @dataclass(frozen=True, repr=False)
-class NewGroup(TabulatedMarginal):
-    """The distribution of one group's `noun`, with SciPy's method names. `shown` words a value."""
+class Predictive[T: Floats](TabulatedMarginal):
+    """Of one number, or of one for each group, with SciPy's method names."""
 
-    moments: tuple[float, float]
+    moments: tuple[T, T]
+
+    def __repr__(self) -> str:
+        return "The distribution of new data in each group"
+
+    def _shaped(self, values: Floats) -> T:
+        return cast(T, values if np.ndim(values) else float(values))
+
+    def mean(self) -> T:
+        return self.moments[0]
+
+    def var(self) -> T:
+        return self.moments[1]
+
+    def std(self) -> T:
+        return self._shaped(np.sqrt(self.var()))
+
+    def median(self) -> T:
+        return self._shaped(self.ppf(0.5))
+
+    def pdf(self, x: Floats) -> Array:
+        return np.asarray(np.exp(self.logpdf(x)))
+
+    def interval(self, confidence: float) -> tuple[T, T]:
+        tail = (1 - confidence) / 2
+        return self._shaped(self.ppf(tail)), self._shaped(self.isf(tail))
+
+    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Array:
+        """Of each group on its own. A fit's `simulate` has the groups share a population."""
+        shape = np.broadcast_shapes(() if size is None else size, self.columns.shape)
+        return self.ppf(np.random.default_rng(random_state).random(shape))
+
+
+@dataclass(frozen=True, repr=False)
+class NewGroup(Predictive[float]):
+    """The distribution of one group's `noun`. `shown` words a value."""
+
     noun: str
     shown: Callable[[float], str]
 
     def __repr__(self) -> str:
         mean, low, high = map(self.shown, (self.mean(), *self.interval(0.95)))
         return f"A new group's {self.noun}: mean {mean}, 95% interval {low} to {high}"
-
-    def mean(self) -> float:
-        return self.moments[0]
-
-    def var(self) -> float:
-        return self.moments[1]
-
-    def std(self) -> float:
-        return float(np.sqrt(self.var()))
-
-    def median(self) -> float:
-        return float(self.ppf(0.5))
-
-    def pdf(self, x: Floats) -> Array:
-        return np.asarray(np.exp(self.logpdf(x)))
-
-    def interval(self, confidence: float) -> tuple[float, float]:
-        return float(self.ppf((1 - confidence) / 2)), float(self.isf((1 - confidence) / 2))
-
-    def rvs(self, size: int | tuple[int, ...] | None = None, random_state: Seed = None) -> Array:
-        return self.ppf(np.random.default_rng(random_state).random(size))
