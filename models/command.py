@@ -132,7 +132,7 @@ class Command:
     finish: Callable[[Any, Settings], Any] = lambda fit, settings: fit
     revisit: Callable[[Any, Again, Collection[str]], Any] = lambda fit, again, columns: fit
     known: Callable[[Any], Mapping[str, pd.Index | None]] = lambda fit: {"by": fit.groups}
-    rows: Callable[[Rows, Settings], FittedRows] | None = None
+    rows: Callable[[Rows, Settings], FittedRows | None] | None = None
     decides: bool = True
 
 
