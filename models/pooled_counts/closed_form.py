@@ -4,7 +4,7 @@
     given μ, α   each group is a Gamma-Poisson, with its own posterior and evidence
     posterior    that, averaged over p(μ, α | counts) by quadrature
 
-See Christiansen and Morris (1997).
+See Gelman and others (2013), sections 2.7 and 5.3.
 """
 
 from dataclasses import dataclass, replace

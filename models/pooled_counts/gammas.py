@@ -17,7 +17,6 @@ class Gammas(LogGamma):
     """x = log θ, for θ ~ Gamma(a, rate). The methods are those of `Conjugates`."""
 
     support: ClassVar[Real] = Positive()
-    shifted = staticmethod(shifted_log)
 
     def __init__(self, a: Array, rate: Array) -> None:
         super().__init__(np.asarray(a))
@@ -55,6 +54,10 @@ class Gammas(LogGamma):
     @staticmethod
     def log_terms(x: Array, start: Array) -> tuple[Array, Array]:
         return x - start, -np.exp(start) * np.expm1(np.minimum(x - start, _FAR))
+
+    @staticmethod
+    def shifted(x: Array, step: float) -> Array:
+        return shifted_log(x, step)
 
     @staticmethod
     def multiplied(x: Array, log_ratio: float) -> Array:

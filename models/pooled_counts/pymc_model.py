@@ -6,7 +6,7 @@ from pytensor.tensor import TensorVariable
 
 from conjugacy.core.arrays import Array
 from conjugacy.models.pooled_counts.conditional import LOG_MEAN_SD
-from conjugacy.models.pooling.pymc_parts import strength_prior
+from conjugacy.models.pooling.strength import log_constant
 from conjugacy.models.twin import Coords
 
 
@@ -53,5 +53,8 @@ def pooled_waits(
 def pooled_rates(centre: float, scale: float) -> TensorVariable:
     """theta ~ Gamma(α, α/μ), for a log-normal mean μ and a strength p(α) ∝ (scale + α)^(−3/2)."""
     mean = pm.LogNormal("population_mean", pm.Data("log_centre", np.log(centre)), LOG_MEAN_SD)
-    strength = strength_prior(scale)
+    # PyMC has no Lomax distribution, and a shifted Pareto would leave `strength` out of its inputs.
+    strength = pm.HalfFlat("strength")
+    density = log_constant(scale) - 1.5 * pm.math.log(pm.Data("strength_scale", scale) + strength)
+    pm.Potential("strength_prior", density)
     return pm.Gamma("theta", strength, strength / mean, dims="group")

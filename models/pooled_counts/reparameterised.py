@@ -17,7 +17,7 @@ from conjugacy.models.distributions.special import HALF_LOG_2PI
 from conjugacy.models.distributions.stretched import flat_stretched
 from conjugacy.models.pooled_counts.conditional import LOG_MEAN_SD
 from conjugacy.models.pooled_counts.posterior import CountsPosterior
-from conjugacy.models.pooling.pymc_parts import stirling_error
+from conjugacy.models.pooling.stirling import stirling_error
 from conjugacy.models.pooling.strength import log_constant
 from conjugacy.models.twin import Twin
 

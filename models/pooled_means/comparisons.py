@@ -8,14 +8,14 @@ import numpy as np
 from scipy import special
 
 from conjugacy.core.arrays import Array, Floats
-from conjugacy.core.threads import blocks, in_threads
+from conjugacy.core.threads import blocks
 from conjugacy.models.distributions.gamma import GammaMarginal
 from conjugacy.models.distributions.special import HALF_LOG_2PI
 from conjugacy.models.hierarchical.mixture import ORDERS, Levels, refined
 from conjugacy.models.metrics.pair import Guesses, Pair, guesses_from
 from conjugacy.models.pooled_means.conditional import Given, GroupMeans
 from conjugacy.models.pooled_means.spread import Spread
-from conjugacy.models.pooling.best import chances_of_best, tolerance_at
+from conjugacy.models.pooling.best import chances_of_best, summed_rankings, tolerance_at
 from conjugacy.models.pooling.posterior import RESOLUTION
 
 # With many rows or many groups, σ and m hardly move a ranking, and one node is enough.
@@ -87,7 +87,10 @@ def _best_given(
 def best_of_means(spread: Spread, sign: int, leader: int) -> tuple[Array, float]:
     """Each group's chance of being best, and the leader's expected loss in the user's units."""
     data = spread.data
-    typical = 4 * float(data.values(spread.typical, data.means, data.sizes).widths.max())
+    # Losses are refined in units of the largest sd or, where there is none, of a typical scale.
+    _, variances = spread.moments(lambda given: data.values(given, data.means, data.sizes))
+    scales = data.values(spread.typical, data.means, data.sizes).widths
+    typical = 4 * float(np.fmax(np.sqrt(variances.max()) / data.unit, scales.max()))
 
     def average(levels: Levels) -> Array:
         mixture = spread.gauss_mixture(levels[2:])
@@ -97,8 +100,7 @@ def best_of_means(spread: Spread, sign: int, leader: int) -> tuple[Array, float]
             one = Given(*(each[k] for each in given))
             return _best_given(data, one, levels[:2], sign, leader, mixture.weights[k])
 
-        nodes = range(len(mixture.weights))
-        total = np.asarray(sum(in_threads(at, nodes) if len(data.sizes) > 500 else map(at, nodes)))
+        total = summed_rankings(at, len(mixture.weights), len(data.sizes))
         return np.append(total[:-1], total[-1] / typical)
 
     found = refined(average, dimensions=3).value

@@ -13,6 +13,7 @@ from conjugacy.models.distributions.special import HALF_LOG_2PI
 from conjugacy.models.distributions.student import normal_log_density
 from conjugacy.models.grouped import GroupedFit, GroupedModel
 from conjugacy.models.normal_means.rows import log_normal_rows, log_scatter_coefficient
+from conjugacy.models.normal_means.statistics import moments_of
 from conjugacy.models.pooled_means.statistics import MeanSums, read_estimates
 from conjugacy.models.twin import Observations
 
@@ -82,7 +83,7 @@ class MeansFit[M: GroupedModel[Any]](GroupedFit[M, MeanSums]):
         """(values, groups) or, for a fit of estimates, (estimates, groups, errors)."""
         if len(given) != 3:
             rows = self.model.read(*given)
-            return rows, MeanSums(**vars(self.model.summed(rows)))
+            return rows, MeanSums.of_rows(moments_of(rows))
         rows = read_estimates(*given)
         return rows, MeanSums.of_estimates(rows)
 

@@ -1,6 +1,6 @@
 """The posterior of v = log strength, the one parameter that has to be integrated numerically."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from conjugacy.core.arrays import Array
-from conjugacy.models.distributions.tabulated import Table
+from conjugacy.models.distributions.tabulated import Axis, Table
 from conjugacy.models.hierarchical.grid import Grid, even
 from conjugacy.models.hierarchical.hyperposterior import Hyperposterior
 from conjugacy.models.hierarchical.mixture import Refined, refined
@@ -48,7 +48,7 @@ class Spread(Hyperposterior):
         self.data, self.scale, self._rules = data, scale, dict[int, Rule]()
         low, high = np.log([min(scale, data.total_sd**-2, 1), data.sizes.sum() + scale])
         self.axis = spread_axis(self._unnormalised, low, high)
-        grid = Grid.of(lambda outer: self._unnormalised(outer[0]), lambda _: self.axis, (33,))
+        grid = Grid.of(self._at_nodes, self._chart, (33,))
         super().__init__(grid.refined(_TOLERANCE, _MOST_NODES))
 
     def _log_joint(self, given: Given) -> Array:
@@ -57,6 +57,12 @@ class Spread(Hyperposterior):
 
     def _unnormalised(self, v: Array) -> Array:
         return self._log_joint(self.data.given(v))
+
+    def _at_nodes(self, outer: Array) -> Array:
+        return self._unnormalised(outer[0])
+
+    def _chart(self, earlier: Sequence[Array]) -> Axis:
+        return self.axis
 
     def along(self, shares: Array) -> tuple[Given, Array]:
         """At shares of the axis, with the log density of the share but for a constant."""

@@ -17,8 +17,6 @@ class Betas(LogitBeta):
     """x = logit θ, for θ ~ Beta(a, b). The methods are those of `Conjugates`."""
 
     support: ClassVar[Real] = Unit()
-    shifted = staticmethod(shifted_logit)
-    multiplied = staticmethod(multiplied_logit)
 
     def take(self, indices: Array) -> Self:
         return type(self)(self.a[..., indices], self.b[..., indices])
@@ -48,6 +46,14 @@ class Betas(LogitBeta):
     @staticmethod
     def log_terms(x: Array, start: Array) -> tuple[Array, Array]:
         return _log_ratio(x, start), _log_ratio(-x, -start)
+
+    @staticmethod
+    def shifted(x: Array, step: float) -> Array:
+        return shifted_logit(x, step)
+
+    @staticmethod
+    def multiplied(x: Array, log_ratio: float) -> Array:
+        return multiplied_logit(x, log_ratio)
 
 
 def _log_ratio(x: Array, start: Array) -> Array:

@@ -4,7 +4,6 @@ import pymc as pm
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
-from conjugacy.models.pooling.pymc_parts import strength_prior
 from conjugacy.models.twin import Coords
 
 
@@ -38,5 +37,10 @@ def pooled_bernoulli(flips: ArrayLike, groups: ArrayLike, scale: float, coords: 
 def pooled_rates(scale: float) -> TensorVariable:
     """theta ~ Beta(μκ, (1 − μ)κ), for a uniform mean μ and a strength p(κ) ∝ (scale + κ)^(−3/2)."""
     mean = pm.Beta("population_mean", 1, 1)
-    strength = strength_prior(scale)
+    if scale == 0:
+        strength = pm.HalfFlat("strength")
+        pm.Potential("strength_prior", -1.5 * pm.math.log(strength))
+    else:
+        least = pm.Data("strength_scale", scale)
+        strength = pm.Deterministic("strength", pm.Pareto("shifted_strength", 0.5, least) - least)
     return pm.Beta("theta", mean * strength, (1 - mean) * strength, dims="group")

@@ -16,7 +16,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.models.distributions.special import HALF_LOG_2PI
 from conjugacy.models.distributions.stretched import flat_stretched
 from conjugacy.models.pooled_rates.posterior import RatesPosterior
-from conjugacy.models.pooling.pymc_parts import stirling_error
+from conjugacy.models.pooling.stirling import stirling_error
 from conjugacy.models.pooling.strength import log_constant
 from conjugacy.models.twin import Twin
 

@@ -35,7 +35,7 @@ def chances_above_mean(population: Population[Marginal], counts: DistinctGroups)
             return np.asarray(weights[kept] @ _given(population, counts, v, *pairs, levels[0]))
 
         parts = blocks(len(counts.first), 1 + 50_000 // (len(v) * ORDERS[levels[0]]))
-        return np.concatenate(list(in_threads(summed, parts))) / weights[kept].sum()
+        return np.asarray(np.hstack(list(in_threads(summed, parts))) / weights[kept].sum())
 
     return np.asarray(np.clip(refined(average).value, 0, 1))
 

@@ -4,21 +4,25 @@
 absolute error only, so this one integrates each density once, and never evaluates a CDF.
 """
 
+from collections.abc import Callable
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from conjugacy.core.arrays import Array, Floats
+from conjugacy.core.threads import in_threads
 from conjugacy.models.distributions.tabulated import QuadratureError
 
 _NODES, _WEIGHTS = legendre.leggauss(20)
 _COEFFICIENTS = np.linalg.inv(legendre.legvander(_NODES, len(_NODES) - 1))
 # From values at the nodes to the integral from each node up to 1.
 _UPWARDS = -legendre.legval(_NODES, legendre.legint(_COEFFICIENTS, lbnd=1)).T
+_LAST = _COEFFICIENTS[-2:]
 _SCORES = np.array([-6.5, -3, 0, 3, 6.5])[:, None, None]
 # Below this curvature, one side of a density is a cliff that a wide panel could hide.
 _FLAT = 0.1
+_FEW = 1000
 
 
 class Independent(Protocol):
@@ -27,8 +31,9 @@ class Independent(Protocol):
     Parameters have shape (K, D), and points broadcast with them.
     """
 
-    curvature: Array
-    """Of each log density at its peak."""
+    @property
+    def curvature(self) -> Array:
+        """Of each log density at its peak."""
 
     def take(self, indices: Array) -> Self:
         """Some of the D values."""
@@ -45,6 +50,12 @@ class Independent(Protocol):
 def tolerance_at(weight: float) -> float:
     """For the ranking under populations that have this weight in their mixture."""
     return float(min(1e-8 / np.sqrt(weight), 1e-3))
+
+
+def summed_rankings(rank: Callable[[int], Array], populations: int, values: int) -> Array:
+    """Σ rank(k) over the populations, on threads if there are enough values to repay them."""
+    each = range(populations)
+    return np.asarray(sum(in_threads(rank, each) if values > _FEW else map(rank, each)))
 
 
 def chances_of_best(
@@ -65,17 +76,20 @@ def chances_of_best(
         low, high = todo.pop()
         radius = (high - low) / 2
         x = sign * (low + radius * (1 + _NODES))
-        density = radius * np.exp(np.maximum(values.log_density(x[:, None, None]), -300))
-        log_cdf = np.log(np.maximum(1 - above - _along(_UPWARDS, density), 1e-100))
-        wins = density * np.exp(np.maximum((log_cdf @ multiplicities)[..., None] - log_cdf, -300))
+        # The axes are those of the populations, the panel's nodes and the values.
+        density = radius * _exp(values.log_density(x[:, None, None]).swapaxes(0, 1))
+        log_cdf = (1 - above)[:, None] - _UPWARDS @ density
+        np.log(np.maximum(log_cdf, 1e-100, out=log_cdf), out=log_cdf)
+        wins = _exp((log_cdf @ multiplicities)[..., None] - log_cdf)
+        wins *= density
         of_any = wins @ multiplicities
-        rough = max(np.abs(_along(_COEFFICIENTS[-2:], each)).max() for each in (density, of_any))
+        rough = max(np.abs(_LAST @ density).max(), np.abs(of_any @ _LAST.T).max())
         if rough > 30 * tolerance and radius > 1e-12 * abs(low):
             todo += [[low, low + radius], [low + radius, high]]
             continue
-        above += _along(_WEIGHTS, density)
-        chances += _along(_WEIGHTS, wins)
-        best += (_WEIGHTS * sign * values.value(x)) @ of_any
+        above += _WEIGHTS @ density
+        chances += _WEIGHTS @ wins
+        best += of_any @ (sign * _WEIGHTS * values.value(x))
     total = chances @ multiplicities
     if not np.abs(total - 1).max() < 1e-7 + 30 * tolerance:
         raise QuadratureError(
@@ -87,9 +101,9 @@ def chances_of_best(
     return every, best / total
 
 
-def _along(rule: Array, values: Array) -> Array:
-    """A rule applied along the first axis, which is that of a panel's nodes."""
-    return np.reshape(rule @ values.reshape(len(values), -1), rule.shape[:-1] + values.shape[1:])
+def _exp(logs: Array) -> Array:
+    """In place, and never so small as to be slow."""
+    return np.asarray(np.exp(np.maximum(logs, -300, out=logs), out=logs))
 
 
 def _edges(breakpoints: Array, curvature: Array, floor: float) -> Array:

@@ -19,7 +19,7 @@ from conjugacy.models.hierarchical.mixture import Levels, QuadratureMixture, ref
 from conjugacy.models.hierarchical.population import Population
 from conjugacy.models.pooling import notes
 from conjugacy.models.pooling.above import chances_above_mean
-from conjugacy.models.pooling.best import chances_of_best, tolerance_at
+from conjugacy.models.pooling.best import chances_of_best, summed_rankings, tolerance_at
 from conjugacy.models.pooling.distinct import DistinctGroups
 from conjugacy.models.pooling.mixtures import GroupMixtures, gauss_populations, settled_mixture
 from conjugacy.models.pooling.pair import PooledPair
@@ -86,7 +86,8 @@ class ConjugatePosterior[C: DistinctGroups](PooledPosterior):
     def _log_hyperprior(self, outer: Outer) -> Array:
         """Without the strength's constant, and with its Jacobian."""
         v, u = outer
-        return self.log_location_prior(u) + v + log_strength_prior(np.exp(v), self.scale)
+        of_spread = v + log_strength_prior(np.exp(v), self.scale)
+        return np.asarray(self.log_location_prior(u) + of_spread)
 
     def _population_at(self, outer: Outer) -> dict[str, Array]:
         mean, strength = self.unit * self.support.constrain(outer.location), np.exp(outer.spread)
@@ -239,16 +240,19 @@ class ConjugatePosterior[C: DistinctGroups](PooledPosterior):
 
         def average(levels: Levels) -> Array:
             mixture = gauss_populations(self.population, counts, levels)
-            total = np.zeros(len(counts.multiplicities) + 1)
+
             # One population at a time, since each has a density for every distinct pair of counts.
-            for node, weight in zip(mixture.nodes.T, mixture.weights, strict=True):
-                each = counts.kind(*counts.updated(node[:, None]))
-                chances, best = chances_of_best(
-                    each, counts.multiplicities, sign, tolerance_at(weight)
+            def at(k: int) -> Array:
+                each, weight = (
+                    counts.kind(*counts.updated(mixture.nodes[:, [k]])),
+                    mixture.weights[k],
                 )
+                tolerance = tolerance_at(weight)
+                chances, best = chances_of_best(each, counts.multiplicities, sign, tolerance)
                 regret = best - sign * each.mean[:, counts.which[leader]]
-                total += weight * np.append(chances, regret * self.unit / typical)
-            return total
+                return np.asarray(weight * np.append(chances, regret * self.unit / typical))
+
+            return summed_rankings(at, len(mixture.weights), len(counts.first))
 
         found = refined(average).value
         return found[counts.which], typical * found[-1] if found[-1] > RESOLUTION else 0.0

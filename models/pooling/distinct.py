@@ -17,9 +17,12 @@ class Conjugates(Independent, Protocol):
     """Betas or Gammas with the parameters (a, b), on the unconstrained scale x of their support."""
 
     support: ClassVar[Real]
-    peak: Array
 
     def __init__(self, a: Array, b: Array, /) -> None: ...
+
+    @property
+    def peak(self) -> Array:
+        """Of each density of x."""
 
     @property
     def mean(self) -> Array:

@@ -1,19 +1,8 @@
-"""Parts of the PyMC models of the pooled families."""
+"""Stirling's error as a PyTensor graph, with which a vast strength cancels in a prior."""
 
 import numpy as np
-import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
-
-
-def strength_prior(scale: float) -> TensorVariable:
-    """p(strength) ∝ (scale + strength)^(−3/2)."""
-    if scale == 0:
-        strength = pm.HalfFlat("strength")
-        pm.Potential("strength_prior", -1.5 * pm.math.log(strength))
-        return strength
-    least = pm.Data("strength_scale", scale)
-    return pm.Deterministic("strength", pm.Pareto("shifted_strength", 0.5, least) - least)
 
 
 def stirling_error(x: TensorVariable) -> TensorVariable:
