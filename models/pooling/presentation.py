@@ -1,7 +1,7 @@
 """What a reader is told of pooled groups, whatever their values are."""
 
 from abc import abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -13,7 +13,6 @@ from conjugacy.core.labels import coordinate
 from conjugacy.core.results import Result, result
 from conjugacy.core.sums import GroupSums
 from conjugacy.core.wording import listed, one_of, percent, plain
-from conjugacy.models.distributions.marginals import Marginal
 from conjugacy.models.grouped import GroupedFit, GroupedModel
 from conjugacy.models.metrics.league import League
 from conjugacy.models.pooling.checks import FEWEST_TO_JUDGE, Misfit
@@ -56,8 +55,8 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
         return self.columns.get("size", f"{self.size_noun}s")
 
     def shown(self, value: float) -> str:
-        """A value of a group or of the population, for a sentence or a table."""
-        return self.quantity(self.posterior.variable).value(value)
+        """A value of a group or of the population, without its unit."""
+        return plain(value, 3)
 
     def ranks(
         self,
@@ -151,6 +150,7 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
 
     def findings(self, prob: float = 0.95) -> list[str]:
         low, high = map(self.shown, self.new_group().interval(prob))
+        high = self.quantity(self.posterior.variable).with_unit(high)
         return [
             f"A new group's {self.noun} would lie between {low} and {high}, with "
             f"{percent(prob, 6)} probability.",
@@ -159,15 +159,14 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
 
     def tables(self, prob: float = 0.95) -> list[Panel]:
         marginals, levels = self.posterior.marginals(), np.array([1, 1 - prob, 1 + prob]) / 2
-        values: dict[str, Marginal] = {
-            self.quantity("population_mean").noun: marginals.pop("population_mean"),
-            f"{self.noun} of a new group": self.new_group(),
-        }
-        rows = [[noun, *map(self.shown, each.ppf(levels))] for noun, each in values.items()]
-        del marginals[self.posterior.variable]
-        for name, each in marginals.items():
-            quantity = self.quantity(name)
-            noun = quantity.noun + (f", in {quantity.unit}" if quantity.unit else "")
-            rows.append([noun, *(plain(x, 3) for x in each.ppf(levels))])
+        own = self.quantity(self.posterior.variable)
+        marginals[self.posterior.variable], rows = self.new_group(), []
+        for name in dict.fromkeys(["population_mean", *marginals]):
+            quantity, is_new = self.quantity(name), name == self.posterior.variable
+            noun = f"{own.noun} of a new group" if is_new else quantity.noun
+            unit = quantity.unit if quantity.unit.startswith("per ") else f"in {quantity.unit}"
+            word = self.shown if is_new or name == "population_mean" else partial(plain, digits=3)
+            figures = map(word, marginals[name].ppf(levels))
+            rows.append([f"{noun}, {unit}" if quantity.unit else noun, *figures])
         table = pd.DataFrame(rows, columns=["quantity", "median", "from", "to"])
         return [Panel(f"The population of groups, with {percent(prob, 6)} intervals", [table])]
