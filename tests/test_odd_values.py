@@ -148,6 +148,8 @@ def test_a_far_row_that_was_left_out_decides_nothing():
         lambda t: cj.GammaPoisson().fit(t.x.round(), t.team),
         lambda t: cj.BetaBernoulli().fit(t.x.round() % 2, t.team),
         lambda t: cj.PooledRates().fit(t.x.round() % 2, t.team),
+        lambda t: cj.PooledMeans().fit(t.x, t.team),
+        lambda t: cj.PooledCounts().fit(t.x.round(), t.team),
         lambda t: cj.DirichletMultinomial().fit(t.x.round() % 2, t.team),
     ],
 )

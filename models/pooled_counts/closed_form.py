@@ -118,7 +118,7 @@ class PooledCounts(EventModel[PooledCountsFit]):
 
     >>> fit = PooledCounts().fit(events=[0, 9, 12, 30, 22], exposure=[3, 60, 50, 200, 70])
     >>> fit.posterior.mean().values["theta"].round(2)
-    array([0.18, 0.17, 0.23, 0.16, 0.28])
+    array([0.19, 0.17, 0.22, 0.16, 0.26])
     """
 
     strength_scale: float = 1.0

@@ -22,7 +22,7 @@ from conjugacy.models.pooling.strength import log_constant
 from conjugacy.models.twin import Twin
 
 
-def _build(data: Mapping[str, Array]) -> None:
+def _build(data: Mapping[str, Array], vast: bool = False) -> None:
     given = {name: pm.Data(name, values) for name, values in data.items()}
     # Rates are multiples of the prior's centre, and t is in the units that go with that.
     y, t, centre = given["events"], given["exposure"], given["centre"]
@@ -45,23 +45,29 @@ def _build(data: Mapping[str, Array]) -> None:
     # Prior: theta ~ Gamma(strength, strength / population_mean), by Stirling's formula so that a
     # vast strength cancels. `gap` is log(theta / population_mean).
     shape, expected = strength + y, t * pt.exp(u)
-    width = (shape + 1) ** -0.5
+    width = 1 / pt.sqrt(shape + 1)
     stretch = pt.log((shape + 1) / (strength + expected)), width + 1 / shape, width
     gap = flat_stretched("theta_raw", stretch, "group")
     pm.Deterministic("theta", centre * pt.exp(u + gap), dims="group")
     height = v / 2 - HALF_LOG_2PI - stirling_error(strength)
-    pm.Potential("theta_prior", height - strength * _excess(gap), dims="group")
+    pm.Potential("theta_prior", height - strength * _excess(gap, vast), dims="group")
 
     # Likelihood: theta^events exp(−theta × exposure), from its peak where there are events.
-    of_events = -y * _excess(u + gap - given["log_observed"])
+    of_events = -y * _excess(u + gap - given["log_observed"], vast)
     each = pt.switch(y > 0, of_events, -expected * pt.exp(gap))
     pm.Potential("likelihood", each.sum() + given["constant"])
 
 
-def _excess(x: TensorVariable) -> TensorVariable:
-    """exp(x) − 1 − x, with all its digits."""
+def _build_for_vast_strength(data: Mapping[str, Array]) -> None:
+    """This keeps its digits at any strength, but has to be compiled."""
+    _build(data, vast=True)
+
+
+def _excess(x: TensorVariable, vast: bool) -> TensorVariable:
+    """exp(x) − 1 − x, with all its digits if it is to have a `vast` factor."""
+    plain = pt.exp(x) - 1 - x
     series = x**2 * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720))))
-    return pt.switch(x**2 < 1e-4, series, pt.exp(x) - 1 - x)
+    return pt.switch(x**2 < 1e-4, series, plain) if vast else plain
 
 
 def counts_twin(posterior: CountsPosterior, of_rows: float) -> Twin:
@@ -86,4 +92,5 @@ def counts_twin(posterior: CountsPosterior, of_rows: float) -> Twin:
         "constant": np.array(constant),
         "stretch": np.array([centre, (centre - low) / 2, (high - centre) / 2]),
     }
-    return Twin(_build, data, posterior.coords)
+    vast = max(np.exp(posterior.population.spread_at(4.5)) / 1e3, y.max()) > 1e13
+    return Twin(_build_for_vast_strength if vast else _build, data, posterior.coords)

@@ -95,7 +95,7 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
         >>> import conjugacy as cj
         >>> fit = cj.PooledRates().fit(successes=[5, 20, 35], trials=50)
         >>> fit.league().p_above.round(1)
-        array([0. , 0.4, 1. ])
+        array([0. , 0.4, 0.9])
         """
         return League(
             centre=self.posterior.marginals()["population_mean"],

@@ -1,6 +1,6 @@
 """The prior of the strength κ: p(κ) ∝ (scale + κ)^(−3/2), which is improper if the scale is 0.
 
-Then κ^(−½) is half a Student with 2 degrees of freedom, as Gelman (2006) advises for an sd.
+Then κ^(−½) is half a Student with 2 degrees of freedom. See Gelman (2006).
 """
 
 import numpy as np

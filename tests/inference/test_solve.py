@@ -21,8 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Data in y contains missing value
 EXAMPLES = {
     f"{family.name}, {name}": example
     for family in FAMILIES
-    # One's posterior is known only by quadrature, and the other has no PyMC model.
-    if family.name not in ("pooled-rates", "table-classifier")
+    # A pooled posterior is known only by quadrature, and a table classifier has no PyMC model.
+    if not family.name.startswith(("pooled-", "table-classifier"))
     for name, example in family.examples().items()
 }
 

@@ -45,9 +45,17 @@ def reference():
     return Reference(FAILURES, TIMES, 75 / TIMES.sum())
 
 
-def test_the_pumps_come_out_as_under_the_usual_priors(pumps):
-    """Those give the first and the last pump 0.0598 and 1.990."""
-    assert_allclose(cj.estimate(pumps)["theta"][[0, -1]], [0.0598, 1.990], rtol=0.03)
+def test_the_pumps_give_the_usual_answer_when_reweighted_to_the_usual_prior(pumps):
+    """That is α ~ Exponential(1) and β ~ Gamma(0.1, 1). Both densities are of the logarithms."""
+    grid, centre = pumps.posterior.population.grid, 75 / TIMES.sum()
+    (v, u), weights = grid.nodes.reshape(2, -1), grid.weights.ravel()
+    alpha, beta = np.exp(v), np.exp(v - u) / centre
+    usual = stats.expon.pdf(alpha) * stats.gamma.pdf(beta, 0.1) * beta
+    weights = weights * usual / (stats.lomax.pdf(alpha, 0.5) * stats.norm.pdf(u, 0, np.log(10)))
+    rates = (alpha + FAILURES[[0, -1], None]) / (beta + TIMES[[0, -1], None])
+    means = np.average([alpha, beta, *rates], axis=1, weights=weights)
+    assert_allclose(means, [0.697, 0.927, 0.0598, 1.990], rtol=1e-3)
+    assert pumps.log_evidence + np.log(weights.sum()) == pytest.approx(-36.58, abs=0.005)
     assert pumps.prior_is_tuned and not pumps.cautions()
 
 
@@ -108,7 +116,8 @@ def test_the_predictive_matches_a_mixture_of_scipys(pumps, reference):
     for level in LEVELS:
         assert law.ppf(level).tolist() == (expected.cumsum(axis=0) < level).sum(axis=0).tolist()
     assert law.rvs((7, 10), 0).shape == (7, 10) and not law.pmf(0.5).any()
-    assert (pumps.predictive(0).pmf(0) == 1).all() and not pumps.predictive(0).ppf(0.9).any()
+    assert_allclose(pumps.predictive(0).pmf(0), 1)
+    assert not pumps.predictive(0).ppf(0.9).any()
 
 
 @pytest.mark.parametrize("size", [1, 10**4, 10**10])
@@ -140,6 +149,11 @@ def test_answers_do_not_depend_on_the_units(pumps, unit):
     other = cj.PooledCounts().fit(events=FAILURES, exposure=TIMES * unit)
     for ours, plain in zip(answers(other, unit), answers(pumps, 1), strict=True):
         assert_allclose(ours, plain, atol=1e-7)
+
+
+def test_the_reparameterised_model_holds_where_the_strength_may_be_vast():
+    fit = cj.PooledCounts().fit(events=[10**10, 10**10 + 10**5], exposure=1)
+    assert cj.check_model(fit.to_pymc(form="reparameterised"), fit).verdict == "pass"
 
 
 def test_vast_counts_are_not_pooled():
@@ -223,7 +237,9 @@ def test_cautions_name_overdispersion_an_outlier_and_a_trend_with_size():
     with pytest.warns(cj.DataWarning, match="too far out.*: 7\\."):
         cj.PooledCounts().fit(events=rng.poisson(rates * exposure), exposure=exposure)
     with pytest.warns(cj.DataWarning, match="more exposure have lower rates"):
-        cj.PooledCounts().fit(events=rng.poisson(exposure**0.8), exposure=exposure)
+        cj.PooledCounts().fit(
+            events=rng.poisson(exposure * (1 - exposure / 1e4)), exposure=exposure
+        )
 
 
 def test_bad_input_is_refused_with_its_remedy():
@@ -244,9 +260,9 @@ def test_bad_input_is_refused_with_its_remedy():
         ([18, 17, 14, 14, 12, 11, 10, 10, 9, 7], 45),
         ([3, 9, 0, 0], [10, 12, 0, 4]),
         (FAILURES, TIMES),
-        ([10**10, 10**10 + 10**5], 1e-9),
+        ([40, 45], 1e-9),
     ],
-    ids=["a funnel", "no exposure and no events", "pumps", "two vast counts"],
+    ids=["a funnel", "no exposure and no events", "pumps", "two in tiny units"],
 )
 def test_nuts_passes_where_the_textbook_coordinates_diverge(events, exposure):
     fit = cj.PooledCounts().fit(events=events, exposure=exposure)

@@ -79,8 +79,28 @@ def test_the_textbook_model_integrates_to_the_same_answer(fit, of_rows):
     solved = cj.solve(fit.to_pymc(rows=(VALUES, GROUPS) if of_rows else None), integrate=True)
     for name, marginal in fit.posterior.marginals().items():
         ends = cj.interval(solved, 0.9, var_names=name)[name].to_numpy().T
-        assert_allclose(marginal.cdf(ends[0]), 0.05, atol=2e-6)
-        assert_allclose(marginal.sf(ends[1]), 0.05, atol=2e-6)
+        # That is the accuracy that `solve` promises.
+        assert_allclose([marginal.cdf(ends[0]), marginal.sf(ends[1])], 0.05, atol=1e-4)
+
+
+def test_estimates_match_adaptive_quadrature_of_the_dense_model():
+    fit, (y, errors) = cj.PooledMeans(20).fit(**SCHOOLS), map(np.array, SCHOOLS.values())
+    laws = fit.posterior.marginals()
+    ends = laws["mu"].ppf(0.05)
+
+    def integrand(tau):
+        # A variance of 1e10 for the population's mean is as good as flat.
+        prior, noise = tau**2 * np.eye(8) + 1e10, np.diag(errors**2.0)
+        gain = np.linalg.solve(prior + noise, prior).T
+        covariance = stats.Covariance.from_cholesky(np.linalg.cholesky(prior + noise))
+        mass = stats.multivariate_normal(cov=covariance).pdf(y)
+        below = stats.norm.cdf(ends, gain @ y, np.sqrt(np.diag(gain @ noise)))
+        return 1e22 * mass * stats.t.pdf(tau, 2, 0, 20) * np.append(below, 1)
+
+    low = integrate.quad_vec(integrand, 0, float(laws["tau"].ppf(0.3)), epsrel=1e-7)[0]
+    whole = integrate.quad_vec(integrand, 0, 1000, epsrel=1e-7)[0]
+    assert_allclose(whole[:-1] / whole[-1], 0.05, atol=1e-6)
+    assert low[-1] / whole[-1] == pytest.approx(0.3, abs=1e-6)
 
 
 def test_marginals_and_moments_match_a_product_rule(fit, reference):
