@@ -29,7 +29,10 @@ class GammaMarginal:
     def logpdf(self, x: ArrayLike, /) -> Array:
         x = np.asarray(x, dtype=float)
         with np.errstate(all="ignore"):
-            inside = self._standard.log_density(np.log(x * self.rate)) - np.log(x)
+            # From the peak, as the logarithm of a vast shape would round away the distance to it.
+            standard, over = self._standard, np.minimum(x * self.rate / self.shape, 1e300)
+            drop = self.shape * (over - 1 - np.log(over))
+            inside = standard.log_density(standard.peak) - drop - np.log(x)
             at_zero = special.xlogy(self.shape - 1, 0.0) + np.log(self.rate)
         return np.where((x < 0) | (x == np.inf), -np.inf, np.where(x == 0, at_zero, inside))
 
