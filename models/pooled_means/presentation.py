@@ -68,7 +68,7 @@ class MeansPresentation[M: GroupedModel[Any]](PooledFit[M, MeanSums], MeansFit[M
         """With enough digits to tell the groups apart, however far from 0 they lie."""
         data = self.posterior.data
         offset = max(abs(data.origin) / (data.unit * data.total_sd), 1)
-        return plain(value, min(3 + int(np.log10(offset)), 15))
+        return plain(self._shown_as.factor * value, min(3 + int(np.log10(offset)), 15))
 
     def league(self) -> League:
         return replace(super().league(), centre_is_finding=self.is_meta_analysis)

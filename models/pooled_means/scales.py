@@ -21,7 +21,7 @@ from conjugacy.models.hierarchical.hyperposterior import ONLY
 from conjugacy.models.pooled_means.conditional import Given
 from conjugacy.models.pooled_means.spread import Spread
 
-_FAR, _WINDOW = 9.0, 257
+_FAR, _WINDOW, _FEWEST_CELLS = 9.0, 257, 4
 
 
 def tau_marginal(spread: Spread) -> TabulatedMarginal:
@@ -63,9 +63,16 @@ def _convolved(spread: Spread, typical: Callable[[Given], Array]) -> Table:
     ends = np.array([-reach, np.log1p(reach)])
 
     def log_density(x: Array) -> Array:
-        targets = (x + ends).ravel()
-        roots = find_root(lambda s, at: sign * (h(s) - targets[at]), 0 * targets, 1.0, 1e-13)
-        first, last = np.sort(roots.reshape(-1, 2)).T[..., None]
+        targets = sign * (x + ends)
+        cells = np.searchsorted(np.maximum.accumulate(sign * logs), targets)
+        low, high = (shares[np.clip(cells + side, 0, len(shares) - 1)] for side in (-1, 0))
+        bounds = np.column_stack([low.min(axis=1), high.max(axis=1)])
+        # Whole cells will do, unless the window is too narrow for that.
+        narrow = (np.ptp(cells, axis=1) < _FEWEST_CELLS) & (low < high).any(axis=1)
+        wanted = targets[narrow].ravel()
+        roots = find_root(lambda s, at: sign * h(s) - wanted[at], low[narrow], high[narrow], 1e-13)
+        bounds[narrow] = np.sort(roots)
+        first, last = bounds.T[..., None]
         window = first + (last - first) * even(_WINDOW)
         each = height(window) + gamma.log_density(gamma.peak + (h(window) - x))
         total = special.logsumexp(each, axis=1, keepdims=True)

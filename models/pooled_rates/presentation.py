@@ -25,7 +25,8 @@ class RatesPresentation[M: GroupedModel[Any]](PooledFit[M, Flips], FlipFit[M]):
 
     def shown(self, value: float) -> str:
         """A U-shaped population puts the ends of an interval within rounding of 0 and of 1."""
-        return percent(round(value) if min(value, 1 - value) < 1e-12 else value)
+        value = round(value) if min(value, 1 - value) < 1e-12 else value
+        return percent(value) if self._shown_as.is_percent else super().shown(value)
 
     def table_columns(self) -> Mapping[str, Array]:
         return {

@@ -15,6 +15,7 @@ from conjugacy.core.sums import GroupSums
 from conjugacy.core.wording import listed, one_of, percent, plain
 from conjugacy.models.grouped import GroupedFit, GroupedModel
 from conjugacy.models.metrics.league import League
+from conjugacy.models.metrics.metric import Quantity
 from conjugacy.models.pooling.checks import FEWEST_TO_JUDGE, Misfit
 from conjugacy.models.pooling.new_group import NewGroup
 from conjugacy.models.pooling.posterior import PooledPosterior
@@ -54,9 +55,13 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
     def size_name(self) -> str:
         return self.columns.get("size", f"{self.size_noun}s")
 
+    @property
+    def _shown_as(self) -> Quantity:
+        return self.scaled(self.quantity(self.posterior.variable))
+
     def shown(self, value: float) -> str:
         """A value of a group or of the population, without its unit."""
-        return plain(value, 3)
+        return plain(self._shown_as.factor * value, 3)
 
     def ranks(
         self,
@@ -150,7 +155,7 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
 
     def findings(self, prob: float = 0.95) -> list[str]:
         low, high = map(self.shown, self.new_group().interval(prob))
-        high = self.quantity(self.posterior.variable).with_unit(high)
+        high = self._shown_as.with_unit(high)
         return [
             f"A new group's {self.noun} would lie between {low} and {high}, with "
             f"{percent(prob, 6)} probability.",
@@ -159,14 +164,15 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
 
     def tables(self, prob: float = 0.95) -> list[Panel]:
         marginals, levels = self.posterior.marginals(), np.array([1, 1 - prob, 1 + prob]) / 2
-        own = self.quantity(self.posterior.variable)
+        own = self._shown_as
         marginals[self.posterior.variable], rows = self.new_group(), []
         for name in dict.fromkeys(["population_mean", *marginals]):
-            quantity, is_new = self.quantity(name), name == self.posterior.variable
+            is_new, quantity = name == self.posterior.variable, self.quantity(name)
+            is_value = is_new or name == "population_mean"
             noun = f"{own.noun} of a new group" if is_new else quantity.noun
-            unit = quantity.unit if quantity.unit.startswith("per ") else f"in {quantity.unit}"
-            word = self.shown if is_new or name == "population_mean" else partial(plain, digits=3)
-            figures = map(word, marginals[name].ppf(levels))
-            rows.append([f"{noun}, {unit}" if quantity.unit else noun, *figures])
+            if unit := (own if is_value else quantity).unit:
+                noun += f", {unit}" if unit.startswith("per ") else f", in {unit}"
+            word = self.shown if is_value else partial(plain, digits=3)
+            rows.append([noun, *map(word, marginals[name].ppf(levels))])
         table = pd.DataFrame(rows, columns=["quantity", "median", "from", "to"])
         return [Panel(f"The population of groups, with {percent(prob, 6)} intervals", [table])]

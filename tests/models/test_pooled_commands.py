@@ -45,6 +45,15 @@ def test_each_form_of_the_command_gives_the_fit_of_python(table, options, fit, t
         assert_allclose(ours[name], theirs[name], rtol=1e-8)
 
 
+def test_a_new_groups_range_follows_the_scale_of_the_league(tmp_path):
+    ROWS.to_csv(tmp_path / "data.csv", index=False)
+    done = run(f"pool {tmp_path}/data.csv --by shop --events sold --exposure hours --per 100")
+    low, high = cj.PooledCounts().fit(SOLD, SHOP, HOURS).new_group().interval(0.95)
+    assert f"between {100 * low:.3g} and {100 * high:.3g} per 100 hours" in " ".join(
+        done.out.split()
+    )
+
+
 def test_an_error_of_zero_is_named_by_its_row(tmp_path):
     ROWS.assign(hours=HOURS.mask(HOURS.index == 4, 0)).to_csv(tmp_path / "data.csv", index=False)
     done = run(f"pool {tmp_path}/data.csv --by shop --value sold --error hours")

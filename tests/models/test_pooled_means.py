@@ -226,6 +226,18 @@ def test_vast_counts_are_not_pooled():
     assert_allclose(ours, theirs, atol=1e-6)
 
 
+@pytest.mark.parametrize("rows", [10**7, 10**12])
+def test_with_vast_counts_the_variance_is_as_good_as_known(rows):
+    means, sd = np.array([1.0, 2, 4, 5]), 3
+    ours = cj.PooledMeans(2).fit(means=means, sds=sd, counts=rows).posterior.marginals()
+    known = cj.PooledMeans(2 * sd).fit(estimates=means, errors=sd / rows**0.5).posterior.marginals()
+    assert_allclose(ours["tau"].cdf(known["tau"].ppf(LEVELS)), LEVELS, atol=1e-6)
+    # Wilson and Hilferty's cube root of a χ² is Normal to within 1/degrees.
+    spread = (2 / 9 / (4 * rows - 4)) ** 0.5
+    variances = sd**2 / (1 - spread**2 - spread * special.ndtri(LEVELS)) ** 3
+    assert_allclose(ours["sigma2"].cdf(variances), LEVELS, atol=1e-6)
+
+
 def test_ten_thousand_groups_recover_their_population_and_cover_their_means():
     rng = np.random.default_rng(0)
     mu, groups = (
