@@ -226,9 +226,20 @@ def test_vast_counts_are_not_pooled():
     assert_allclose(ours, theirs, atol=1e-6)
 
 
-@pytest.mark.parametrize("rows", [10**7, 10**12])
-def test_with_vast_counts_the_variance_is_as_good_as_known(rows):
-    means, sd = np.array([1.0, 2, 4, 5]), 3
+@pytest.mark.parametrize("rows", [30, 10**3, 10**5, 10**7])
+def test_the_tables_of_the_scales_have_their_exact_means_at_any_count(rows):
+    """The tables are convolutions, and the moments are sums over the strength alone."""
+    posterior = cj.PooledMeans().fit(means=np.arange(12.0), sds=3, counts=rows).posterior
+    scores, weights = special.roots_hermitenorm(15)
+    for name in ("tau", "sigma2"):
+        mean = np.average(posterior.marginals()[name].ppf(special.ndtr(scores)), weights=weights)
+        error = abs(mean - posterior.mean().values[name])
+        assert error < 1e-6 * np.sqrt(posterior.variance().values[name])
+
+
+def test_with_vast_counts_the_variance_is_as_good_as_known():
+    """The groups' means still tell of σ, which moves its CDF by about 1/√rows."""
+    means, sd, rows = np.array([1.0, 2, 4, 5]), 3, 10**12
     ours = cj.PooledMeans(2).fit(means=means, sds=sd, counts=rows).posterior.marginals()
     known = cj.PooledMeans(2 * sd).fit(estimates=means, errors=sd / rows**0.5).posterior.marginals()
     assert_allclose(ours["tau"].cdf(known["tau"].ppf(LEVELS)), LEVELS, atol=1e-6)
