@@ -70,14 +70,15 @@ class LeagueTable:
 
     @property
     def _standing_out(self) -> str:
-        average = f"the average {self.groups.what} of {self._average}"
+        topic, average = f"In the {self.groups.what},", f"the average of {self._average}"
         above, below = (int((self.sides == side).sum()) for side in (1, -1))
         if not self.sides.any():
-            return f"None of the {self._count} differs clearly from {average}."
-        verb = "is" if above <= 1 else "are"
+            none = "neither" if len(self.sides) == 2 else "none"
+            return f"{topic} {none} of the {self._count} differs clearly from {average}."
         return (
-            f"Of {self._count}, {f'{above:,}' if above else 'none'} {verb} clearly above "
-            f"{average}, and {f'{below:,}' if below else 'none'} clearly below."
+            f"{topic} {f'{above:,}' if above else 'none'} of the {self._count} "
+            f"{'is' if above <= 1 else 'are'} clearly above {average}, and "
+            f"{f'{below:,}' if below else 'none'} clearly below."
         )
 
     @property

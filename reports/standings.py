@@ -182,15 +182,18 @@ class Standings:
             shown = wording.figure(metric.quantity, seen, digits)
             cells["observed"] = "no data" if np.isnan(seen) else shown
         if metric.sizes is not None:
-            cells[f"{metric.size_noun}s"] = plain(self._sizes[i])
+            own = None if metric.count_units else self.columns.get("size")
+            heading = f"total {own}" if own else f"{metric.size_noun}s"
+            cells[heading] = plain(self._sizes[i])
         return cells
 
     @cached_property
     def _sizes(self) -> Array:
         """Categories share one total, so each shows its own part of it."""
-        metric = self.metric
-        part = 1 if metric.is_choice or metric.observed is None else np.nan_to_num(metric.observed)
-        return np.asarray(np.round(part * np.asarray(metric.sizes, dtype=float), 6))
+        metric, sizes = self.metric, np.asarray(self.metric.sizes, dtype=float)
+        if metric.is_choice or metric.observed is None:
+            return sizes
+        return np.asarray(np.round(np.nan_to_num(metric.observed) * sizes, 6))
 
 
 def _in(unit: str) -> str:

@@ -108,7 +108,9 @@ def _of_parameters(fit: Fitted, question: Question) -> Answer:
     answer.answer += findings
     if (table := fit.whole_table(question.prob)) is not None:
         answer.table, answer.results["table"] = table.copy, table
-    answer.decision += fit.tables(question.prob)
+    # Beside a league, the population's own numbers are for the statistician.
+    tables = answer.technical if "league" in answer.results else answer.decision
+    tables += fit.tables(question.prob)
     return answer
 
 

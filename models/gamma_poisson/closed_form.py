@@ -7,23 +7,23 @@
 See Gelman and others (2013), section 2.6.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import xlogy
 
 from conjugacy.core.arrays import Array, Point
 from conjugacy.core.counts import finite_numbers
-from conjugacy.core.grouped import shaped
-from conjugacy.core.types import ByLabel, Column, Numbers
-from conjugacy.models.base import ExactFit, Fit
+from conjugacy.core.types import ByLabel, Numbers
+from conjugacy.models.base import ExactFit
 from conjugacy.models.distributions.gamma import Gamma, log_gamma_constant
 from conjugacy.models.distributions.improper import ImproperPrior
 from conjugacy.models.distributions.special import log_rising, sum_of_others
 from conjugacy.models.gamma_poisson.dispersion import inflation
 from conjugacy.models.gamma_poisson.presentation import EventPresentation
+from conjugacy.models.gamma_poisson.quasi import QuasiPoisson
 from conjugacy.models.gamma_poisson.statistics import EventModel
 from conjugacy.models.ratio_of_sums.closed_form import RatioOfSums, RatioOfSumsFit
 from conjugacy.models.ratio_of_sums.statistics import PairSums
@@ -129,30 +129,8 @@ class GammaPoissonFit(EventPresentation["GammaPoisson"]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class QuasiPoissonFit(GammaPoissonFit):
-    """The likelihood to the power 1/`factors`, for rows with so many times a Poisson's variance.
-
-    It is the quasi-likelihood of Wedderburn (1974), and so no model of the rows.
-    """
-
+class QuasiPoissonFit(QuasiPoisson, GammaPoissonFit):
     factors: Array
-
-    @cached_property
-    def events(self) -> Array:
-        return shaped(self.statistics.total("events") / self.factors, self.groups)
-
-    @cached_property
-    def exposure(self) -> Array:
-        return shaped(self.statistics.total("exposure") / self.factors, self.groups)
-
-    def fallback(self) -> None:
-        return None
-
-    def reference_fits(self) -> dict[str, Self]:
-        return {name: replace(self, model=each) for name, each in self.reference_models().items()}
-
-    def textbook_model(self, *rows: Column) -> "pm.Model":
-        return Fit.textbook_model(self, *rows)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

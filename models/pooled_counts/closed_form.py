@@ -17,6 +17,8 @@ from scipy.special import gammaincc
 from conjugacy.core.arrays import Array
 from conjugacy.core.sums import GroupSums
 from conjugacy.core.types import Numbers
+from conjugacy.models.gamma_poisson.dispersion import inflation
+from conjugacy.models.gamma_poisson.quasi import QuasiPoisson
 from conjugacy.models.gamma_poisson.statistics import EventModel, Events
 from conjugacy.models.pooled_counts import notes
 from conjugacy.models.pooled_counts.conditional import DistinctEvents
@@ -84,6 +86,22 @@ class PooledCountsFit(CountsPresentation["PooledCounts"]):
         most = mean * sizes + 40 * np.sqrt(mean * sizes) + 100
         return count_limits(lambda k, t: gammaincc(k + 1, mean * t), sizes, most, tail)
 
+    def fallback(self) -> "PooledCountsFit | None":
+        """Where the rows within groups vary more than a Poisson allows, a quasi-Poisson fit.
+
+        Each group's events and exposure are divided by that excess. None if there is none.
+
+        >>> PooledCounts().fit(events=[1, 9, 30], exposure=[10, 30, 40]).fallback() is None
+        True
+        """
+        return self._fallback if self._overdispersed else None
+
+    @cached_property
+    def _fallback(self) -> "PooledCountsFit":
+        factors = inflation(self.statistics)
+        assert factors is not None
+        return _QuasiPooledFit(self.model, self.statistics, factors).with_columns(**self.columns)
+
     def reference_models(self) -> dict[str, "PooledCounts"]:
         typical = float(np.clip(np.median(self.events), 10, 1e12))
         scales = {"weak pooling": 0.1, "strong pooling": typical}
@@ -106,6 +124,14 @@ class PooledCountsFit(CountsPresentation["PooledCounts"]):
         from conjugacy.models.pooled_counts.reparameterised import counts_twin
 
         return counts_twin(self.posterior, self.log_constant)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _QuasiPooledFit(QuasiPoisson, PooledCountsFit):
+    factors: Array
+
+    def funnel_limits(self, sizes: Array, tail: float) -> tuple[Array, Array]:
+        return super().funnel_limits(sizes / np.median(self.factors), tail)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class CountsPosterior(ConjugatePosterior[DistinctEvents]):
 
     @property
     def is_inside(self) -> bool:
-        return bool(self.counts.events.all())
+        return bool((self.counts.events >= 1).all())
 
     def moments(self, first: Array, second: Array) -> tuple[Array, Array]:
         rule = self.population.moments
@@ -42,7 +42,7 @@ class CountsPosterior(ConjugatePosterior[DistinctEvents]):
     def mean_ratio(self, pairs: Array) -> float:
         (y, z), (s, t), rule = self.counts.events[pairs], self.counts.sizes[pairs], self.population
         # E[1/θ₂] has the factor 1/(α + z − 1).
-        if z == 0:
+        if z < 1:
             return np.inf
         alpha, beta = self.counts.shapes(rule.moments.nodes)
         return rule.moments.expect((alpha + y) / (beta + s) * (beta + t) / (alpha + (z - 1)))

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.audience import worded
 from conjugacy.core.caution import Caution, Gravity
 from conjugacy.core.wording import plain
 from conjugacy.models.gamma_poisson.dispersion import Dispersion, dispersions
@@ -62,13 +61,13 @@ class CountsPresentation[M: GroupedModel[Any]](PooledFit[M, Events], EventFit[M]
 
 
 def _overdispersion(found: Dispersion) -> Caution:
-    rows, values = ("waits", "wait") if found.of_waits else ("counts", "events per exposure")
-    how = worded(python="PooledMeans().fit(values, groups)", command="--value COL")
-    remedy = f"Pool each row's {values} as a value instead, with {how}."
+    fact = (
+        f"The {'waits' if found.of_waits else 'counts'} within a group vary "
+        f"{plain(found.ratio, 2)} times as much as a constant rate allows (overdispersion)"
+    )
     return Caution(
-        f"The {rows} within a group vary {plain(found.ratio, 2)} times as much as a constant rate "
-        "allows (overdispersion), so the intervals are too narrow, and chance passes for a "
-        f"difference between groups. {remedy}",
+        f"{fact}, so the intervals are too narrow, and chance passes for a difference between "
+        "groups. For intervals that allow for it, use fit.fallback(), as a report does.",
         Gravity.WRONG,
-        option=remedy,
+        mended=f"{fact}, so this answer has wider intervals, which allow for that.",
     )

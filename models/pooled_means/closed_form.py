@@ -132,7 +132,8 @@ class PooledMeansFit(MeansPresentation["PooledMeans"]):
         seen, scale = self.statistics, self.model.tau_scale
         errors = moderated_sds(seen) / np.sqrt(np.maximum(seen.count, 1))
         model = PooledMeans(None if scale is None else scale * self._data.unit)
-        return _OwnErrorsFit(model, with_errors(seen, errors)).with_columns(**self.columns)
+        fit = _OwnErrorsFit(model, with_errors(seen, errors), seen.count)
+        return fit.with_columns(**self.columns)
 
     def reference_models(self) -> dict[str, "PooledMeans"]:
         sd = self._data.total_sd / self._sigma
@@ -162,8 +163,14 @@ class PooledMeansFit(MeansPresentation["PooledMeans"]):
         return means_twin(self.posterior)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class _OwnErrorsFit(PooledMeansFit):
-    """Its estimates are groups' means, and not studies of one effect."""
+    """Its estimates are the means of so many `rows`, and not studies of one effect."""
+
+    rows: Array
+
+    def metric(self) -> PooledMetric:
+        return replace(super().metric(), sizes=self.rows, size_noun="row", rows=self.rows)
 
     @property
     def is_meta_analysis(self) -> bool:

@@ -62,7 +62,7 @@ class MeansPresentation[M: GroupedModel[Any]](PooledFit[M, MeanSums], MeansFit[M
             return Quantity("sd between groups", unit=unit)
         if variable == "population_mean":
             return Quantity(f"overall {noun}", unit=unit)
-        return Quantity(noun, unit=unit, adjective="" if self.is_meta_analysis else "mean")
+        return Quantity(noun, unit=unit, adjective="estimated" if self.is_meta_analysis else "mean")
 
     def shown(self, value: float) -> str:
         """With enough digits to tell the groups apart, however far from 0 they lie."""

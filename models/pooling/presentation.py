@@ -159,7 +159,8 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
         return [
             f"A new group's {self.noun} would lie between {low} and {high}, with "
             f"{percent(prob, 6)} probability.",
-            f"Each {self.noun} is pulled towards the average, and most where there are few data.",
+            "Each estimate is pulled from its observed figure towards the average, and most where "
+            "there are few data.",
         ]
 
     def tables(self, prob: float = 0.95) -> list[Panel]:

@@ -229,7 +229,7 @@ def test_the_funnel_of_counts_and_of_rates_lies_at_their_quantiles(pumps):
 
 def test_cautions_name_overdispersion_an_outlier_and_a_trend_with_size():
     seizures = data("MASS", "epil")
-    with pytest.warns(cj.DataWarning, match="overdispersion.*PooledMeans"):
+    with pytest.warns(cj.DataWarning, match="overdispersion.*fallback"):
         cj.PooledCounts().fit(seizures["y"], seizures["subject"])
     rng = np.random.default_rng(0)
     exposure = rng.uniform(20, 2000, 300)

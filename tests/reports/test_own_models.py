@@ -25,7 +25,7 @@ def test_a_conjugate_model_is_answered_exactly_and_printed_with_its_datas_names(
         pm.Normal("spare", days, 1, dims="shop")
     text = written(model, tmp_path, mcmc=False)
     assert "Which shop has the highest rate?" in text and "spare ~ Normal(days, 1)" in text
-    assert f"highest for 'south', at {stats.gamma(21, scale=1 / 3).median():.2f}" in text
+    assert f"than for 'north': {stats.gamma(21, scale=1 / 3).median():.2f}" in text
 
 
 def test_distributions_need_no_sampler_and_judge_the_draws_given(tmp_path):
