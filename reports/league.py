@@ -99,7 +99,7 @@ class LeagueTable:
             shown = [f"{groups.name(i)} ({groups.value(i, False)})" for i in which[:_MOST_NAMED]]
             each = joined([*shown, *[""] * (len(which) - len(shown))], _MOST_NAMED)
             lines += [f"Clearly {_SIDES[side]}: {each}."] if which else []
-        return lines
+        return [" ".join(lines)] if lines else []
 
     @property
     def _the_rest(self) -> str:
