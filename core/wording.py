@@ -132,7 +132,9 @@ def rounded_percent(value: SupportsFloat, digits: int = 3, signed: bool = False)
 
 
 def named(label: object, kind: str) -> str:
-    """A label in a sentence. A number needs its kind, as in 'gate 30'."""
+    """A label in a sentence. A number needs its kind, as in 'gate 30', and so do yes and no."""
+    if isinstance(label, str) and label.casefold() in ("yes", "no", "true", "false"):
+        return f"{kind} {quoted(label)}"
     return quoted(label) if is_word(label) else f"{kind} {label}"
 
 

@@ -55,14 +55,14 @@ def of_repeats(columns: Mapping[str, Repeats]) -> list[str]:
     column, found = max(columns.items(), key=lambda item: item[1].is_grave)
     remedy = worded(python=f"unit={quoted(column)}", command=f"--unit {shlex.quote(column)}")
     text = (
-        f"{column} looks like an ID, and repeats: {counted(found.rows, 'row')}"
+        f"The column {quoted(column)} looks like an ID, and repeats: {counted(found.rows, 'row')}"
         f"{' that were looked at' if found.is_sample else ''} have {plain(found.ids)} different "
         "values. Rows of one unit are alike, so counting each on its own makes the answer look "
         f"surer than it is. Add {remedy}."
     )
     if not found.is_grave:
         return [text]
-    option = f"This may be far too sure, as {column} repeats: run it again with {remedy}."
+    option = f"This may be far too sure, as {quoted(column)} repeats: run it again with {remedy}."
     return [Caution(text, Gravity.WRONG, option=option)]
 
 

@@ -32,11 +32,15 @@ def description(groups: Standings, ranking: Ranking, pair: Result, rival: int) -
 
 
 def no_cause(groups: Standings) -> str:
-    option = worded(python="tolerance=", command="--tolerance")
     return (
-        f"This describes the data, and does not show that {groups.kind} is the cause. If it was "
-        f"assigned at random and you must choose, give {option} for a decision."
+        f"This describes the data. A gap shows that {groups.kind} is the cause only if "
+        f"{groups.kind} was assigned at random, as in an experiment."
     )
+
+
+def how_to_decide() -> str:
+    option = worded(python="tolerance=", command="--tolerance")
+    return f"If you must choose one of these, give {option} for a decision."
 
 
 def _of_two(groups: Standings, pair: Result, first: int, second: int) -> str:
@@ -50,7 +54,7 @@ def _of_two(groups: Standings, pair: Result, first: int, second: int) -> str:
         return finding if groups.question.option else f"{finding} That is clear: {odds}."
     return (
         f"There is no clear difference in the {groups.what}. It is {size} {better} for {one} than "
-        f"for {other} ({values}), but that could be luck: {odds}."
+        f"for {other} ({values}), but that could be luck: {odds}, where 50% is a toss-up."
     )
 
 
@@ -76,8 +80,7 @@ def _of_many(groups: Standings, ranking: Ranking, first: int, second: int, judge
     if is_clear:
         return f"{finding} The first place is clear: {odds}. Next comes {rival}."
     return (
-        f"{finding} The {count:,} {plural(groups.kind)} do differ, but the first place is open: "
-        f"{odds}. Next comes {rival}."
+        f"{finding} They do differ, but the first place is not settled: {odds}. Next comes {rival}."
     )
 
 

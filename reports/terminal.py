@@ -36,10 +36,11 @@ def answer_panels(
     if hidden:
         more = counted(len(hidden), "lesser caution is", "lesser cautions are")
         lead.append(f"{more} shown with --details.")
-    lead += [f"Fit to the data: {answer.model_fit}"] if answer.model_fit else []
     lead += [check.line] if check.verdict == "pass" else []
     panels = [Panel(title or "", lead=lead), *map(_written_out, answer.decision)]
-    panels += [Panel("The data", lead=notes)] if (notes := list(dict.fromkeys(answer.data))) else []
+    notes = list(dict.fromkeys(answer.data))
+    notes += [f"Fit to the data: {answer.model_fit}"] if answer.model_fit else []
+    panels += [Panel("The data", lead=notes)] if notes else []
     panels += map(_written_out, technical if details else [])
     verdict = Panel(check.headline, lead=check.lines)
     if check.is_alarm:

@@ -44,8 +44,8 @@ class RatePresentation[M: GroupedModel[Any]](FlipFit[M]):
 
     def goodness_of_fit(self) -> str:
         return (
-            "Counts alone cannot test the model. It takes every trial to be independent, so repeat "
-            "visitors or a drift over time would make the intervals too narrow."
+            "The intervals hold if the trials are independent, which counts alone cannot test. "
+            "Several from one person, or a drift over time, would make them too narrow."
         )
 
     def table_columns(self) -> Mapping[str, Array]:

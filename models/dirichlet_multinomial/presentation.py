@@ -91,11 +91,14 @@ class SharePresentation[M: GroupedModel[Any]](AnswerFit[M]):
             return super().cautions()
         remedy = worded(python="use fit.each_choice()", command="add --each-choice")
         text = (
-            f"Several choices seem to stand together in {counted(len(lists), 'answer')}, as in "
-            f"{listed(lists, 3)}. Each combination counts as a category of its own, so these are "
-            f"not the shares of the choices. For those, {remedy}."
+            f"Several choices seem to stand together in {counted(len(lists), 'different answer')}, "
+            f"as in {listed(lists, 3)}. Each combination counts as a category of its own, so these "
+            f"are not the shares of the choices. For those, {remedy}."
         )
-        option = f"But cells hold several choices: for each one's share, {remedy}."
+        option = (
+            "Do not quote that yet: cells hold several choices, and it counts each combination "
+            f"apart. For each choice's own share, {remedy}."
+        )
         return [*super().cautions(), Caution(text, Gravity.WRONG, option=option)]
 
     def goodness_of_fit(self) -> str:

@@ -82,7 +82,8 @@ def _overdispersion(seen: Events) -> list[str]:
             "intervals that allow for it, use fit.fallback(), as a report does."
         )
         mended = (
-            f"{fact} (overdispersion), so this answer has wider intervals, which allow for that."
+            f"The {subject}{place} vary {plain(ratio, 2)} times as much as chance alone would make "
+            "them (overdispersion). This answer has wider intervals, which allow for that."
         )
         cautions.append(Caution(text, Gravity.WRONG, mended=mended))
     return cautions

@@ -86,6 +86,7 @@ class MeanPresentation[M: GroupedModel[Any]](GroupedFit[M, Moments]):
             for rows in driving_rows(seen)
             if len(rows.values) == 1 or not np.isin(rows.values, codes).all()
         ]
+        driven.sort(key=lambda rows: -abs(rows.shift))
         found = super().cautions() + [_driven(seen, by, rows) for rows in driven[:_MOST_NAMED]]
         if seen.groups is not None and (more := [rows.group for rows in driven[_MOST_NAMED:]]):
             found.append(
@@ -131,7 +132,7 @@ def _driven(moments: Moments, by: str, rows: DrivingRows) -> str:
         f"{'It holds' if it == 'it' else 'They hold'} {percent(rows.share, 2)} of the variation. "
         f"Without {it} the mean is {plain(mean + rows.shift)} instead of {plain(mean)}"
         f"{_effect_on_gap(moments, by, rows, it)}. "
-        f"Check {it}, and see whether the decision holds without {it}."
+        f"Check {it}, and see whether the answer holds without {it}."
     )
 
 
@@ -160,12 +161,12 @@ def _shape_of_rows(moments: Moments, by: str) -> str | None:
     if need[worst] > count[worst]:
         place = "" if moments.groups is None else f" in {by} {listed(moments.groups[need > count])}"
         return (
-            f"The rows{place} are too skewed for their number: a "
+            f"The rows{place} are too skewed for their number: {'at worst, ' * bool(place)}a "
             f"skewness of {plain(skewness[worst], 2)} needs about "
             f"{plain(float(f'{need[worst]:.2g}'))} rows, and there are {plain(count[worst])}. "
             "The mean's interval will miss more often than it says, mostly on the long tail's side."
         )
     return (
-        "The rows are not Normal, but there are enough of them for the interval of a mean. "
-        "Do not rely on that of the variance, or on predictions of single rows."
+        "Good enough for the mean. The rows are not Normal (bell-shaped), but there are enough of "
+        "them. That matters only for the variance, and for predictions of single rows."
     )

@@ -132,9 +132,10 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
     def of_trend(self, sign: int) -> str:
         """The caution for values that rise with the groups' sizes, or that fall."""
         return (
-            f"{self.larger_groups} have {'higher' if sign > 0 else 'lower'} {self.noun}s, but "
-            "pooling pulls all groups towards one mean, so it pulls the small ones too "
-            f"{'high' if sign > 0 else 'low'}. Pool groups of like size separately."
+            f"{self.larger_groups} have {'higher' if sign > 0 else 'lower'} {self.noun}s. The "
+            "small ones are drawn towards the average of all, so their estimates may be too "
+            f"{'high' if sign > 0 else 'low'}. To judge a small group, run this on groups of like "
+            "size alone."
         )
 
     def cautions(self) -> list[str]:
@@ -149,18 +150,18 @@ class PooledPresentation[M: GroupedModel[Any], S: GroupSums](GroupedFit[M, S]):
         if self._of_population:
             return "The groups do not look as if they came from one population."
         return (
-            f"The groups look as if they came from one population: no {self.noun} is too far out, "
-            f"and {self.noun}s do not follow size."
+            f"The groups look as if they came from one population, as pooling needs: no "
+            f"{self.noun} is wildly apart from the others, and {self.noun}s do not follow size."
         )
 
     def findings(self, prob: float = 0.95) -> list[str]:
         low, high = map(self.shown, self.new_group().interval(prob))
         high = self._shown_as.with_unit(high)
         return [
-            f"A new group's {self.noun} would lie between {low} and {high}, with "
-            f"{percent(prob, 6)} probability.",
-            "Each estimate is pulled from its observed figure towards the average, and most where "
-            "there are few data.",
+            f"In one more group like these, the {self.noun} would lie between {low} and {high}, "
+            f"with {percent(prob, 6)} probability.",
+            "Quote the estimates. An observed figure from few data is partly luck, so each "
+            "estimate is drawn from it towards the average.",
         ]
 
     def tables(self, prob: float = 0.95) -> list[Panel]:

@@ -37,9 +37,7 @@ def experiment_answer(analysis: Analysis, title: str | None = None) -> Answer:
     ]
     answer = Answer(title or words.question, list(filter(None, lines)))
     if any(each.is_grave for each in analysis.repeats.values()):
-        answer.data.append(
-            "Rows are not units here, so the arms' sizes cannot show a faulty split."
-        )
+        answer.data.append("As an ID repeats, the arms' sizes in rows cannot show a faulty split.")
     elif analysis.split.is_suspect:
         answer.alarm = words.split
     else:
@@ -71,8 +69,9 @@ def _kinds(analysis: Analysis) -> str:
     )
     units, grouping = "Each row is taken to be one independent unit.", analysis.tally.grouping
     if grouping is not None:
+        in_each = " in each arm" if grouping.crossing else ""
         units = (
-            f"Rows with the same {analysis.design.unit} count as one unit: "
+            f"Rows with the same {analysis.design.unit} count as one unit{in_each}: "
             f"{counted(grouping.rows, 'row')} make {counted(analysis.units.sum(), 'unit')}."
         )
     return f"Read {'; '.join(each)}. {units}"

@@ -43,13 +43,21 @@ def _left_out(rows: int, column: str, analysis: Analysis) -> Caution:
 def _crossed(column: str, found: Crossing) -> str:
     about = "" if found.exact else "about "
     verb = "occurs" if found.count == 1 else "occur"
-    text = (
+    fact = (
         f"Of {about}{number(found.total)} values of {column}, {about}{number(found.count)} {verb} "
-        f"in more than one arm: {listed(found.examples, 3)}. A unit that was in several arms blurs "
-        "their difference, and its rows are not independent. Leave such units out, and check how "
-        "they were assigned."
+        f"in more than one arm: {listed(found.examples, 3)}."
     )
-    return Caution(text, Gravity.WRONG if found.count > FEW_UNITS * found.total else Gravity.DOUBT)
+    advice = (
+        "A unit that was in several arms blurs their difference, and its rows are not independent. "
+        "Leave such units out, and check how they were assigned."
+    )
+    if found.count > found.total / 2:
+        advice = (
+            "So it seems that something smaller was assigned, such as the row. Check that this was "
+            "meant: if each unit was to keep to one arm, the comparison is spoilt."
+        )
+    is_many = found.count > FEW_UNITS * found.total
+    return Caution(f"{fact} {advice}", Gravity.WRONG if is_many else Gravity.DOUBT)
 
 
 def _arms_left_out(analysis: Analysis) -> list[str]:

@@ -123,7 +123,7 @@ class Words:
         primary = self.analysis.measures[0]
         what = KINDS[primary.kind].prefix + self.metric_name(0)
         against = f"{self.value(0, first)}, against {self.value(0, second)} for {self.arm(second)}"
-        headline = self.narrator.headline(what, against)
+        headline = self.narrator.headline(what, against + " (lower is better)" * (primary.sign < 0))
         if not outcome.cleared[first]:
             guards = self.analysis.measures[1:]
             harmed = joined(g.name for g in guards if g.safety[first] < CLEARED)
