@@ -92,7 +92,7 @@ def speed(rows=10_000_000, users=1_000_000):
         def with_polars(frame=frame):
             return peer.analyze(frame.group_by("user", "variant").sum())
 
-        own, by_pandas, by_polars = seconds(ours, with_pandas, with_polars, rounds=3)
+        own, by_pandas, by_polars = seconds(ours, with_pandas, with_polars, rounds=9)
         effects, theirs = ours(), with_pandas()["ctr"]
         ends = np.array([theirs.effect_size_ci_lower, theirs.effect_size_ci_upper])
         gap = np.abs(effects["difference_interval"].to_numpy().ravel() - ends).max() / np.ptp(ends)

@@ -1,6 +1,5 @@
 """The answer about several groups: which is best, by how much, and any decision."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,7 +22,7 @@ from conjugacy.models.base import ExactFit
 from conjugacy.models.metrics.metric import Metric
 from conjugacy.reports import wording
 from conjugacy.reports.answer import Answer, Plot, Question
-from conjugacy.reports.description import description, how_to_decide, no_cause
+from conjugacy.reports.description import NO_CAUSE, description
 from conjugacy.reports.sensitivity import add_sensitivity
 from conjugacy.reports.standings import LISTED, Standings
 
@@ -53,13 +52,12 @@ def contest(fit: ExactFit | None, metric: Metric, question: Question) -> Answer:
     first = int(ranking.order[0])
     answer.table = partial(groups.whole_table, figures)
     limit = None if advice is None else question.tolerance
-    answer.decision.append(table := groups.ranking(ranking.lacking, figures, limit))
+    answer.decision.append(groups.ranking(ranking.lacking, figures, limit))
     second = _add_control(answer, groups, ranking.order)
     pair, sides = groups.contrast(first, second), (groups.labels[first], groups.labels[second])
     answer.results |= {"ranking": figures, "contrast": pair.assign(first=sides[0], second=sides[1])}
     if advice is not None and question.tolerance is None:
-        answer.answer = [*description(groups, ranking, pair, second), no_cause(groups)]
-        answer.decision[0] = replace(table, notes=[*table.notes, how_to_decide()])
+        answer.answer = [*description(groups, ranking, pair, second), NO_CAUSE]
     else:
         answer.answer = [_headline(groups, advice, ranking, second)]
         answer.answer += (

@@ -4,12 +4,16 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from conjugacy.core.arrays import Array
-from conjugacy.core.audience import worded
 from conjugacy.core.results import Result
 from conjugacy.core.wording import plural, rounded_percent
 from conjugacy.inference.decisions.choice import CLEARLY_BEST, Ranking
 from conjugacy.reports import wording
 from conjugacy.reports.standings import Standings
+
+NO_CAUSE = (
+    "This describes the data, and does not show a cause: unless the groups were formed at random, "
+    "they may differ in other ways too."
+)
 
 
 def description(groups: Standings, ranking: Ranking, pair: Result, rival: int) -> list[str]:
@@ -25,22 +29,13 @@ def description(groups: Standings, ranking: Ranking, pair: Result, rival: int) -
     if len(judged) == 2 or groups.question.control is not None:
         headline, after = _of_two(groups, pair, first, rival), ""
     else:
-        headline = _of_many(groups, ranking, first, rival, judged)
-        after = f" The chance that {groups.name(first)} is really {groups.question.better} is "
+        headline = _of_many(groups, ranking, pair, rival, judged)
+        after = f" The chance that it is really {groups.question.better} is "
         after += f"{groups.chance_better(pair)}."
+        # Two chances that all but agree would only puzzle a reader.
+        odds = float(pair["p_greater" if groups.question.sign > 0 else "p_less"])
+        after *= bool(groups.question.option or odds > ranking.p_best[first] + 0.01)
     return [headline, _gap(groups, pair, first, rival) + after]
-
-
-def no_cause(groups: Standings) -> str:
-    return (
-        f"This describes the data. A gap shows that {groups.kind} is the cause only if "
-        f"{groups.kind} was assigned at random, as in an experiment."
-    )
-
-
-def how_to_decide() -> str:
-    option = worded(python="tolerance=", command="--tolerance")
-    return f"If you must choose one of these, give {option} for a decision."
 
 
 def _of_two(groups: Standings, pair: Result, first: int, second: int) -> str:
@@ -58,7 +53,8 @@ def _of_two(groups: Standings, pair: Result, first: int, second: int) -> str:
     )
 
 
-def _of_many(groups: Standings, ranking: Ranking, first: int, second: int, judged: Array) -> str:
+def _of_many(groups: Standings, ranking: Ranking, pair: Result, second: int, judged: Array) -> str:
+    first = int(ranking.order[0])
     one, last, count = groups.name(first), int(judged[-1]), len(judged)
     last = int(judged[-2]) if last == first else last
     ends = (
@@ -76,11 +72,13 @@ def _of_many(groups: Standings, ranking: Ranking, first: int, second: int, judge
     finding = f"The {groups.what} is {ends}."
     if groups.question.option:
         return finding
-    rival = f"{groups.name(second)}, at {groups.value(second, False)}"
+    size = groups.gap(first, second, *pair["difference_interval"].to_numpy())
+    side = "lower" if groups.question.sign > 0 else "higher"
+    rival = f"{groups.name(second)}, at {groups.value(second, False)}, which is {size} {side}"
     if is_clear:
         return f"{finding} The first place is clear: {odds}. Next comes {rival}."
     return (
-        f"{finding} They do differ, but the first place is not settled: {odds}. Next comes {rival}."
+        f"{finding} Some do differ, but the first place is not settled: {odds}. Next comes {rival}."
     )
 
 
@@ -116,5 +114,5 @@ def _gap(groups: Standings, pair: Result, first: int, second: int) -> str:
         f"{span} than {groups.name(second)}."
     )
     if both.has_lift and abs(lift := both.lift_bound(0.5, False)) < 100:
-        text += f" In relative terms the gap is about {rounded_percent(lift, 2, signed=True)}."
+        text += f" In relative terms that gap is about {rounded_percent(lift, 2, signed=True)}."
     return text

@@ -51,7 +51,8 @@ class LeagueTable:
     def lines(self) -> list[str]:
         """The finding comes first."""
         if self.league.centre_is_finding:
-            return [self._overall, f"{self._standing_out} {self._ends}", *self._named]
+            apart = [f"{self._standing_out} {self._ends}", *self._named]
+            return [self._overall, *(apart if self.sides.any() else [self._ends])]
         return [f"{self._standing_out} {self._ends}", *self._named, self._the_rest]
 
     @property
@@ -109,7 +110,13 @@ class LeagueTable:
         )
         subject = f"The other {rest:,}" if self.sides.any() else "They"
         lines = [f"'Clearly' means a chance of at least {sure}."] * bool(self.sides.any())
-        if rest > 1:
+        low, middle, high = self._centre
+        ends = self.groups.quantiles[::2, self.sides == 0]
+        # Such a group's interval would seem to contradict the verdict on it.
+        if ((ends[0] > middle) | (ends[1] < middle)).sum() > rest / 10:
+            span = wording.span(self.groups.metric.quantity, low, high)
+            lines.append(f"The average is that of all groups like these, so it is unsure: {span}.")
+        elif rest > 1:
             lines.append(f"{subject} could lie on either side, so read little into their order.")
         return " ".join([*lines, "This describes the data, and does not show why they differ."])
 

@@ -64,7 +64,7 @@ class Gaps:
         in_all = f", standing for {self._stood_for:,.0f}" if self._stood_for else ""
         return (
             f"left out {counted(rows, 'row')} with a missing value{in_all}, first at {self.first}."
-            f"{self._lost_labels()}{self.worst}"
+            f"{self._lost_labels()}{self.worst} Check that the gaps are not tied to the answer."
         )
 
     @property

@@ -119,7 +119,7 @@ def _misfit(seen: Amounts) -> list[str]:
     )
     mended = (
         f"The amounts{which(biased, seen.groups)} are not log-normal, so this answer is about the "
-        f"plain mean, which needs no shape. A log-normal would put it {side} that{place}."
+        "plain mean, which needs no shape."
     )
     return [
         Caution(text, Gravity.WRONG, option=f"{option}: these are not log-normal.", mended=mended)

@@ -13,7 +13,7 @@ from conjugacy.core.counts import Labelled, read_pseudo_counts
 from conjugacy.core.display import Panel
 from conjugacy.core.results import Result, result
 from conjugacy.core.types import Numbers
-from conjugacy.core.wording import counted, listed, number, percent, plain, quoted
+from conjugacy.core.wording import listed, number, percent, plain, quoted
 from conjugacy.models.dirichlet_multinomial.likelihood import AnswerFit
 from conjugacy.models.dirichlet_multinomial.several_choices import with_several_choices
 from conjugacy.models.dirichlet_multinomial.statistics import Answers
@@ -91,7 +91,7 @@ class SharePresentation[M: GroupedModel[Any]](AnswerFit[M]):
             return super().cautions()
         remedy = worded(python="use fit.each_choice()", command="add --each-choice")
         text = (
-            f"Several choices seem to stand together in {counted(len(lists), 'different answer')}, "
+            "Several choices seem to stand together in one answer, "
             f"as in {listed(lists, 3)}. Each combination counts as a category of its own, so these "
             f"are not the shares of the choices. For those, {remedy}."
         )

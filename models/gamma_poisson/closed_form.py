@@ -99,7 +99,7 @@ class GammaPoissonFit(EventPresentation["GammaPoisson"]):
             return None
         quasi = QuasiPoissonFit(self.model, self.statistics, factors)
         wider = _by_rows(quasi) or quasi
-        return wider.with_columns(**self.columns, measure="counts")
+        return wider.with_columns(**{**self.columns, "measure": "counts", "unit": self.rate_unit})
 
     def reference_models(self) -> dict[str, "GammaPoisson"]:
         models = {"uniform": GammaPoisson(1, 0), "Jeffreys": GammaPoisson()}

@@ -47,6 +47,15 @@ class EventFit[M: GroupedModel[Any]](GroupedFit[M, Events]):
         return bool(self.statistics["waits/rows"].any())
 
     @property
+    def rate_unit(self) -> str:
+        """Without one, 0.3 events for each row could be taken for 30% of the rows."""
+        if size := self.columns.get("size"):
+            return f"per unit of {size}"
+        rows = self.statistics["counts/rows"]
+        is_by_row = rows.max() > 1 and (rows == self.statistics.total("exposure")).all()
+        return "per row" if is_by_row else ""
+
+    @property
     def log_constant(self) -> float:
         """Σ log(t^y / y!) over the rows of counts."""
         return float(self.statistics["counts/constant"].sum())

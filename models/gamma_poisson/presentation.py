@@ -40,8 +40,7 @@ class EventPresentation[M: GroupedModel[Any]](EventFit[M]):
         return f"Jeffreys' prior, {gamma}" if self.model == type(self.model)() else gamma
 
     def quantity(self, variable: str) -> Quantity:
-        size = self.columns.get("size")
-        return Quantity("rate", unit=f"per unit of {size}" if size else "")
+        return Quantity("rate", unit=self.rate_unit)
 
     def metric(self) -> Metric | None:
         metric = super().metric()

@@ -67,7 +67,9 @@ class Findings:
             lines[0] = f"With the other columns held fixed, {self._link(clear[0], opens=False)}"
         if more := clear[_MOST_SENTENCES:]:
             lines.append(f"Also linked with {self._outcome}: {self._listed(more)}.")
-        return lines + ([f"No clear link: {self._listed(unclear)}."] if unclear else [])
+        return lines + (
+            [f"No clear link with {self._outcome}: {self._listed(unclear)}."] if unclear else []
+        )
 
     def _listed(self, columns: list[pd.DataFrame]) -> str:
         return joined((self.name(rows["column"].iloc[0]) for rows in columns), 6)

@@ -33,9 +33,8 @@ class CountsPresentation[M: GroupedModel[Any]](PooledFit[M, Events], EventFit[M]
     def quantity(self, variable: str) -> Quantity:
         if variable == "strength":
             return Quantity("strength of the pooling", unit="events")
-        size = self.columns.get("size")
         noun = "rate" if variable == "theta" else "mean rate of the population"
-        return Quantity(noun, unit=f"per unit of {size}" if size else "")
+        return Quantity(noun, unit=self.rate_unit)
 
     @property
     def _overdispersed(self) -> list[Dispersion]:

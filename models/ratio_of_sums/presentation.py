@@ -87,7 +87,7 @@ class RatioPresentation[M: GroupedModel[Any]](GroupedFit[M, PairSums]):
             "rates": Quantity("rate", is_fraction=True),
             "means": Quantity("mean", unit=unit, adjective="mean"),
             "amounts": Quantity("mean amount", unit=unit, adjective="mean"),
-            "counts": Quantity("rate", unit=per),
+            "counts": Quantity("rate", unit=per or unit),
         }.get(self.columns.get("measure", ""), Quantity("ratio", unit=per))
 
     def metric_notes(self) -> tuple[str, ...]:
