@@ -59,7 +59,7 @@ def run(args: Namespace) -> int:
         }
         if not args.json:
             panels = terminal_panels(
-                fit, replace(question, title=f"== {title}"), answer, comparison
+                fit, replace(question, title=f"== {title}"), answer, comparison, details=True
             )
             outcome = "agrees too" if textbook else f"is {textbook.verdict.upper()}"
             checked = f"The check of the textbook PyMC model {outcome}: {textbook.message}"

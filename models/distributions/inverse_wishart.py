@@ -39,6 +39,22 @@ def InverseWishart(
     )
 
 
+def FlatCovariance(name: str, d: int, **kwargs: object) -> TensorVariable:
+    """p(Σ) ∝ 1 over d × d covariances, as `pm.HalfFlat` is over a variance. It has no draws."""
+    return pm.CustomDist(
+        name,
+        pt.eye(d),
+        logp=lambda Sigma, identity: pt.zeros_like(Sigma[..., 0, 0]),
+        support_point=lambda Sigma, size, identity: (
+            identity if rv_size_is_none(size) else pt.full((*size, d, d), identity)
+        ),
+        signature="(d,d)->(d,d)",
+        class_name="FlatCovariance",
+        default_transform=_PlainFactor(d),
+        **kwargs,
+    )
+
+
 def half_log_det(factor: TensorVariable) -> TensorVariable:
     """log |Σ| / 2, from Σ's Cholesky factor."""
     return pt.log(pt.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
@@ -106,3 +122,10 @@ class _RelativeFactor(Transform):  # type: ignore[misc]
         powers = np.diag(np.arange(self.d + 1, 1, -1))[self.lower]
         units = (self.d + 1) * half_log_det(self._unit(inputs))
         return self.d * np.log(2) + (value * powers).sum(axis=-1) + units
+
+
+class _PlainFactor(_RelativeFactor):
+    """Σ = A Aᵀ, where there is no mode."""
+
+    def _unit(self, inputs: Sequence[TensorVariable]) -> TensorVariable:
+        return pt.eye(self.d)

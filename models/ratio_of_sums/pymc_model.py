@@ -7,7 +7,11 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.linalg import cholesky, solve_triangular
 
 from conjugacy.core.arrays import Array
-from conjugacy.models.distributions.inverse_wishart import InverseWishart, half_log_det
+from conjugacy.models.distributions.inverse_wishart import (
+    FlatCovariance,
+    InverseWishart,
+    half_log_det,
+)
 from conjugacy.models.distributions.normal_inverse_wishart.parameters import NIWParameters
 from conjugacy.models.distributions.scatter import Scatter
 from conjugacy.models.twin import Coords
@@ -48,7 +52,7 @@ def pair_prior(prior: NIWParameters, dims: tuple[str, ...]) -> tuple[TensorVaria
         error = L / np.sqrt(prior.kappa)[each, None, None]
         mu = pm.MvNormal("mu", prior.mean[each, 0], chol=error, dims=vector)
     else:
-        L = cholesky(_flat_covariance(dims))
+        L = cholesky(FlatCovariance("Sigma", 2, dims=matrix))
         mu = pm.Flat("mu", dims=vector)
         pm.Potential("reference_prior", -4 * half_log_det(L))
         if prior.scale.any():
@@ -56,12 +60,3 @@ def pair_prior(prior: NIWParameters, dims: tuple[str, ...]) -> tuple[TensorVaria
             pm.Potential("least_spread", -(least**2).sum() / 2)
     pm.Deterministic("ratio", mu[..., 0] / mu[..., 1], dims=dims or None)
     return mu, L
-
-
-def _flat_covariance(dims: tuple[str, ...]) -> TensorVariable:
-    """Sigma, from two standard deviations and a correlation, and flat by their Jacobian."""
-    sd, rho = pm.HalfFlat("sd", dims=(*dims, "part")), pm.Uniform("rho", -1, 1, dims=dims or None)
-    pm.Potential("jacobian", (np.log(8) + 2 * pt.log(sd).sum(axis=-1)).sum())
-    correlation = np.eye(2) + (1 - np.eye(2)) * rho[..., None, None]
-    Sigma = sd[..., :, None] * correlation * sd[..., None, :]
-    return pm.Deterministic("Sigma", Sigma, dims=(*dims, "part", "part_2"))

@@ -23,7 +23,7 @@ def files(workdir):
 
 def test_the_demo_passes_and_writes_three_reports():
     done = run("demo --out pages")
-    assert done.code == 0 and done.out.count("PASS") == 3
+    assert done.code == 0 and done.out.count("MCMC check: PASS") == 3
     assert all(word in done.out for word in ("MLE", "MAP", "mean", "median", "0.4151", "Gorman"))
     pages = [path.read_text("utf-8") for path in Path("pages").iterdir()]
     assert len(pages) == 3

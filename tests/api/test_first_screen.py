@@ -29,7 +29,7 @@ def screen(command):
 def test_a_comparison_is_a_description_unless_a_tolerance_asks_for_a_choice():
     text = screen("means wages.csv --by gender --value wage")
     assert text.startswith("The mean wage is 2.1 higher for 'male' than for 'female': 9.99")
-    assert "does not show that gender is the cause" in text
+    assert "does not show a cause" in text
     assert not any(word in text for word in ("Choose", "risk", "statistician", "Prior"))
     assert screen("means wages.csv --by gender --value wage --tolerance 0.1").startswith("Choose")
     assert "For the statistician" in screen("means wages.csv --by gender --value wage --details")

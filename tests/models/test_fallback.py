@@ -34,7 +34,9 @@ def test_the_headline_is_students_and_the_fit_stays_exact(model, values, tmp_pat
     for each in (fit, cj.load(tmp_path / "fit.json")):
         answer = shown(each)
         assert_allclose(answer.table().sort_values("group")[["lower", "upper"]], wanted, rtol=1e-9)
-        assert "before you act" not in answer.answer[0] and "this answer" in answer.cautions[0]
+        assert (
+            "before you act" not in answer.answer[0] and "this answer" in answer.cautions[0].lower()
+        )
     assert not np.allclose(fit.metric().quantiles(0.95)[::2].T, wanted, rtol=0.02)
 
 
