@@ -119,6 +119,13 @@ def _numbered(ids: pd.Series | pd.Categorical | pd.Index | Array) -> tuple[Array
             "The units are floats too long to keep every digit, so different IDs may have merged. "
             "Read the column as text or as dtype 'Int64'."
         )
+    if names.dtype == object and len(names) > names.astype(str).nunique():
+        raise ValueError(
+            "Some units are given both as a number and as text, such as 5 and '5'. Give the column "
+            "one type, as with .astype(str)."
+        )
+    if names.dtype.kind == "O" and (is_empty := np.asarray(names == "", dtype=bool)).any():
+        units = np.where(units == is_empty.argmax(), -1, units)
     return units, names
 
 

@@ -85,6 +85,10 @@ def percent(value: SupportsFloat, digits: int = 3) -> str:
         return number(value)
     if 0.99 < value < 1:
         digits = min(15, max(digits, 1 - math.floor(math.log10(1 - value))))
+    elif 0.0099 < value < 0.01:
+        # Unlike 1, 1% is no edge to keep clear of.
+        value = float(f"{value:.{digits}g}")
+        return f"{100 * value:.{digits}g}%"
     return plain(100 * value, digits) + "%"
 
 

@@ -109,8 +109,8 @@ class Command:
     its residuals; `columns` are the names of those that were given.
 
     `pairs` gives each row's numerator and denominator, or None for 1, and with it the command
-    answers `--unit` as a ratio of sums. `settle` ends the total of the batches, where they hold
-    more than statistics.
+    answers `--unit`: as a ratio of sums, or by the command that `by_unit` makes of it. `settle`
+    ends the total of the batches, where they hold more than statistics.
 
     Families may share a command. They then differ in their `forms`, which choose among them.
 
@@ -129,6 +129,7 @@ class Command:
     )
     settle: Callable[[Any], Any] = lambda total: total
     pairs: Callable[[Rows], tuple[pd.Series, pd.Series | None]] | None = None
+    by_unit: "Callable[[Command], Command] | None" = None
     finish: Callable[[Any, Settings], Any] = lambda fit, settings: fit
     revisit: Callable[[Any, Again, Collection[str]], Any] = lambda fit, again, columns: fit
     known: Callable[[Any], Mapping[str, pd.Index | None]] = lambda fit: {"by": fit.groups}

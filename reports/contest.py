@@ -164,7 +164,9 @@ def _add_advice(answer: Answer, groups: Standings, advice: Recommendation) -> No
 
 def _of_groups_aside(groups: Standings, aside: Array) -> str:
     top = int(groups.order[0])
-    lead = f" On those few, {groups.name(top)} is the {groups.extreme}, at {groups.value(top)}."
+    lead = (
+        f" On those few, {groups.name(top)} has the {groups.extreme} estimate, {groups.value(top)}."
+    )
     return (
         f"Set aside, with too few data to be judged: {groups.with_sizes(aside)}."
         f"{lead if aside[top] else ''} Collect more or, if a label is mistyped, correct it."

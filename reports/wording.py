@@ -84,6 +84,8 @@ def span(quantity: Quantity, low: float, high: float) -> str:
 
 def gap(quantity: Quantity, value: float, digits: int = 2, signed: bool = False) -> str:
     """A difference of two values, without `gap_unit`."""
+    # A bell curve can reach further than two rates can lie apart.
+    value = float(np.clip(value, -1, 1)) if quantity.is_fraction else value
     return rounded(quantity.factor * value, digits, signed)
 
 

@@ -144,7 +144,7 @@ def _run(variants: Sequence[Command], args: Namespace) -> int:
     command = next(each for each in variants if not each.forms or form in map(set, each.forms))
     reason = min(form, default="")
     if command.pairs is not None and UNIT.name in given:
-        command, reason = by_unit(command), UNIT.name
+        command, reason = (command.by_unit or by_unit)(command), UNIT.name
     others = [name for name in _option_names(every) if name not in _option_names(command)]
     if foreign := given_options(args, others):
         raise ValueError(f"{foreign} does not go with {option(reason)}. Leave it out.")
@@ -178,7 +178,7 @@ def _wanted(command: Command, args: Namespace, earlier: Fitted | None) -> dict[s
     if earlier is not None and ("cluster" in earlier.columns) != bool(getattr(args, "unit", None)):
         made = "with" if "cluster" in earlier.columns else "without"
         raise ValueError(f"{args.update}: this fit was made {made} --unit. Update it likewise.")
-    family = None if earlier is None else family_of(earlier)
+    family = None if earlier is None or "cluster" in earlier.columns else family_of(earlier)
     if family and family.command not in (None, command):
         raise ValueError(
             f"{args.update}: this fit was made from other kinds of column. Update it likewise."

@@ -1,6 +1,6 @@
 """What the user says of an experiment: its columns, and what counts as better or as harm."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +41,8 @@ class Design:
         require_probability(self.prob)
         if not self.metrics:
             raise ValueError("Name at least one metric. The first decides, and the others guard.")
+        if not isinstance(self.unit, Hashable):
+            raise ValueError(f"unit is the name of one column; got {self.unit!r:.60}.")
         self._require_one_role_each()
         for option in (
             self.kind,

@@ -152,7 +152,13 @@ def kind_of(name: str, tally: Tally, design: Design) -> KindName:
     fitting = tally.metrics[name].statistics
     usual: KindName = "ratio" if name in design.ratios else next(iter(fitting))
     if (kind := design.kind_of(name) or usual) not in fitting:
-        raise ValueError(f"{quoted(name)} {KINDS[kind].refusal}")
+        refusal = KINDS[kind].refusal
+        if name in design.ratios:
+            refusal = (
+                f"is somewhere below 0 or above {quoted(design.ratios[name])}, so it is no rate. "
+                "Correct those rows, or leave the kind out to get a plain ratio."
+            )
+        raise ValueError(f"{quoted(name)} {refusal}")
     return kind
 
 

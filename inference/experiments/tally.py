@@ -85,11 +85,11 @@ class Covariates:
 
 @dataclass(frozen=True)
 class Grouping:
-    """How `rows` became units. So many were `anonymous`, or `blank` in each metric."""
+    """How `rows` became units. So many were `anonymous`, or `blank` in each metric: all by arm."""
 
-    rows: int
-    anonymous: int
-    blank: Mapping[str, int]
+    rows: pd.Series
+    anonymous: pd.Series
+    blank: Mapping[str, pd.Series]
     crossing: Crossing | None
 
 

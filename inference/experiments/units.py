@@ -9,6 +9,7 @@ import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.extremes import Extremes, extremes_by_name
+from conjugacy.core.grouped import count_of
 from conjugacy.core.sums import added
 from conjugacy.core.types import Label
 from conjugacy.core.units import Cells, UnitSums
@@ -25,7 +26,7 @@ class UnitRows:
     """The sums of each unit, in the `whole` table and within `segments`. Batches add up.
 
     The other fields keep what only single rows show, by metric: their ends, how many were capped,
-    and how many are neither 0 nor 1.
+    and how many are neither 0 nor 1. The rows that are `anonymous` are counted by arm.
     """
 
     whole: UnitSums
@@ -33,23 +34,30 @@ class UnitRows:
     extremes: Mapping[Label, Extremes]
     capped: Mapping[str, int]
     misfits: Mapping[str, int]
+    anonymous: Mapping[Label, float]
     unassigned: int
 
     @classmethod
     def of(cls, design: Design, rows: ArmRows) -> Self:
         known = {name: _without_gaps(values) for name, values in rows.values.items()}
         plain = [name for name in known if name not in rows.denominators]
+        whole, anonymous = _summed(design, rows), {}
+        if whole.dropped:
+            anonymous = (
+                rows.arms.value_counts() - _by_arm(whole.cells, whole.cells.rows)
+            ).to_dict()
         return cls(
-            _summed(design, rows),
+            whole,
             {segment: _summed(design, inside) for segment, inside in rows.segments.items()},
             extremes_by_name(dict(known.items())),
             rows.capped,
             {name: int(np.count_nonzero(KINDS["rate"].misfits(known[name]))) for name in plain},
+            anonymous,
             rows.unassigned,
         )
 
     def __add__(self, other: Self) -> Self:
-        by_key = ("segments", "extremes", "capped", "misfits")
+        by_key = ("segments", "extremes", "capped", "misfits", "anonymous")
         sums = {name: added(getattr(self, name), getattr(other, name)) for name in by_key}
         return type(self)(
             self.whole + other.whole, unassigned=self.unassigned + other.unassigned, **sums
@@ -73,11 +81,11 @@ class UnitRows:
     def completing(self, design: Design, tally: Tally) -> Tally:
         """The tally of `as_rows`, with what only single rows show."""
         cells = self.whole.cells
-        rows, blank = cells.rows.sum(), {k: _count(cells, f"sum {k}").sum() for k in design.metrics}
+        rows = _by_arm(cells, cells.rows)
         grouping = Grouping(
-            int(rows),
-            self.whole.dropped,
-            {name: int(rows - known) for name, known in blank.items()},
+            rows,
+            pd.Series([self.anonymous.get(arm, 0) for arm in rows.index], rows.index),
+            {name: rows - _by_arm(cells, _count(cells, f"sum {name}")) for name in design.metrics},
             Crossing.of(cells),
         )
         metrics = {name: self._of_rows(name, each) for name, each in tally.metrics.items()}
@@ -93,6 +101,10 @@ class UnitRows:
             if kind != "rate" or not self.misfits.get(name)
         }
         return replace(counts, statistics=statistics)
+
+
+def _by_arm(cells: Cells, values: Array) -> pd.Series:
+    return pd.Series(np.bincount(cells.codes, values, count_of(cells.groups)), cells.groups)
 
 
 def _without_gaps(values: Array) -> Array:

@@ -27,7 +27,7 @@ TRIAL_FORMS = (("outcome",), ("successes", "trials"))
 _PRIOR = "prior (default: uniform)"
 
 
-def _pairs(rows: Rows) -> tuple[pd.Series, pd.Series | None]:
+def successes_and_trials(rows: Rows) -> tuple[pd.Series, pd.Series | None]:
     if "outcome" in rows:
         return rows["outcome"], None
     won, tried = rows["successes"], rows["trials"]
@@ -44,7 +44,7 @@ def _pairs(rows: Rows) -> tuple[pd.Series, pd.Series | None]:
 
 def count_trials(rows: Rows) -> Flips:
     """The successes and failures of each group, from either form of `TRIAL_COLUMNS`."""
-    (won, tried), by = _pairs(rows), rows.get("by")
+    (won, tried), by = successes_and_trials(rows), rows.get("by")
     trials = np.ones(len(won)) if tried is None else tried.to_numpy()
     return from_counts(sums_by(by, won.to_numpy()), sums_by(by, trials))
 
@@ -72,5 +72,5 @@ COMMAND = Command(
     ),
     model=_model,
     statistics=lambda model, rows, settings: count_trials(rows),
-    pairs=_pairs,
+    pairs=successes_and_trials,
 )

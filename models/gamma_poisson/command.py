@@ -16,7 +16,7 @@ def _rows(rows: Rows, settings: Settings) -> tuple[pd.Series, pd.Series | None, 
     return rows["time"], rows.get("by"), censored
 
 
-def _pairs(rows: Rows) -> tuple[pd.Series, pd.Series | None]:
+def events_and_exposure(rows: Rows) -> tuple[pd.Series, pd.Series | None]:
     first, _, third = _rows(rows, {})
     if "time" in rows:
         return pd.Series(1.0, first.index) - (0 if third is None else third), first
@@ -30,7 +30,7 @@ def _statistics(model: GammaPoisson, rows: Rows, settings: Settings) -> Events:
     first, groups, third = _rows(rows, settings)
     if "time" in rows:
         return model.statistics(times=first, groups=groups, censored=third)
-    events, exposure = _pairs(rows)
+    events, exposure = events_and_exposure(rows)
     return model.statistics(events, groups, exposure)
 
 
@@ -60,5 +60,5 @@ COMMAND = Command(
     model=lambda settings: GammaPoisson(settings.get("alpha", 0.5), settings.get("beta", 0)),
     statistics=_statistics,
     rows=_rows,
-    pairs=_pairs,
+    pairs=events_and_exposure,
 )

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from conjugacy.models.command import BY, Column, Command, Rows, Setting, Settings, refuse_rows
+from conjugacy.models.command import BY, UNIT, Column, Command, Rows, Setting, Settings
+from conjugacy.models.gamma_poisson.command import events_and_exposure
 from conjugacy.models.gamma_poisson.statistics import Events
 from conjugacy.models.pooled_counts.closed_form import PooledCounts
+from conjugacy.models.pooled_means.command import pooled_by_unit
 
 
 def _rows(rows: Rows, settings: Settings) -> tuple[pd.Series, pd.Series, pd.Series | None]:
@@ -14,11 +16,8 @@ def _rows(rows: Rows, settings: Settings) -> tuple[pd.Series, pd.Series, pd.Seri
 
 
 def _statistics(model: PooledCounts, rows: Rows, settings: Settings) -> Events:
-    events, groups, exposure = _rows(rows, settings)
-    if exposure is not None:
-        problem = "there are events but no exposure. Correct the row, or leave it out."
-        refuse_rows((exposure == 0) & (events > 0), exposure, lambda _: problem)
-    return model.statistics(events, groups, exposure)
+    events, exposure = events_and_exposure(rows)
+    return model.statistics(events, rows["by"], exposure)
 
 
 COMMAND = Command(
@@ -29,6 +28,7 @@ COMMAND = Command(
         replace(BY, required=True),
         Column("events", "count", "the number of events in each row", "outcome", is_summary=True),
         Column("exposure", "non-negative", "each row's time or size at risk (default: 1)", "size"),
+        UNIT,
     ),
     forms=(("events",), ("events", "exposure")),
     settings=(
@@ -44,4 +44,6 @@ COMMAND = Command(
     ),
     statistics=_statistics,
     rows=_rows,
+    pairs=events_and_exposure,
+    by_unit=pooled_by_unit,
 )

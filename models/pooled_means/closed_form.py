@@ -92,7 +92,8 @@ class PooledMeansFit(MeansPresentation["PooledMeans"]):
     def metric(self) -> PooledMetric:
         metric, seen = super().metric(), self.statistics
         if not self.is_of_estimates:
-            return replace(metric, signed_sd=seen.signed_sd or self._sd_about_zero)
+            signed_sd = seen.signed_sd or self._sd_about_zero
+            return replace(metric, signed_sd=signed_sd, size_noun=self.row_noun)
         return replace(
             metric,
             size_noun="precision unit",
@@ -170,7 +171,7 @@ class _OwnErrorsFit(PooledMeansFit):
     rows: Array
 
     def metric(self) -> PooledMetric:
-        return replace(super().metric(), sizes=self.rows, size_noun="row", rows=self.rows)
+        return replace(super().metric(), sizes=self.rows, size_noun=self.row_noun, rows=self.rows)
 
     @property
     def is_meta_analysis(self) -> bool:

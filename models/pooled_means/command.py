@@ -9,6 +9,7 @@ from conjugacy.core.sums import GroupSums
 from conjugacy.core.types import FittedRows
 from conjugacy.models.command import (
     BY,
+    UNIT,
     Column,
     Command,
     Rows,
@@ -17,7 +18,10 @@ from conjugacy.models.command import (
     refuse_rows,
     sums_by,
 )
+from conjugacy.models.grouped import ratio
 from conjugacy.models.pooled_means.closed_form import PooledMeans
+from conjugacy.models.ratio_of_sums.command import by_unit
+from conjugacy.models.ratio_of_sums.statistics import PairsByUnit
 
 
 def _of_summaries(model: PooledMeans, rows: Rows) -> GroupSums:
@@ -46,6 +50,29 @@ def _rows(rows: Rows, settings: Settings) -> FittedRows | None:
     return tuple(rows[name] for name in ("value", "by", "error") if name in rows)
 
 
+def _pairs(rows: Rows) -> tuple[pd.Series, pd.Series | None]:
+    weights = rows["error"] ** -2 if "error" in rows else rows.get("rows")
+    return rows["value"] * (1 if weights is None else weights), weights
+
+
+def _unit_averages(total: PairsByUnit) -> GroupSums:
+    cells = total.units.cells
+    groups = pd.Categorical.from_codes(cells.codes, cells.groups)
+    averages = PooledMeans().statistics(ratio(cells.sums["s"], cells.sums["d"]), groups)
+    # An average hides a code for no value, which the rows' own extremes show.
+    return replace(averages, dropped=total.dropped, extremes=total.extremes)
+
+
+def pooled_by_unit(command: Command) -> Command:
+    """Any form of `pool` under `--unit`: the average of each unit's rows is one measurement."""
+    return replace(
+        by_unit(command),
+        model=lambda settings: PooledMeans(),
+        settle=_unit_averages,
+        finish=command.finish,
+    )
+
+
 COMMAND = Command(
     name="pool",
     purpose="rank many small groups by their means, or combine the estimates of several studies",
@@ -64,6 +91,7 @@ COMMAND = Command(
         ),
         Column("sd", "non-negative", "the sd of the rows whose mean is --value", is_summary=True),
         Column("rows", "count", "how many rows that mean and --sd are of"),
+        UNIT,
     ),
     forms=(("value",), ("value", "error"), ("value", "sd", "rows")),
     settings=(
@@ -77,4 +105,6 @@ COMMAND = Command(
     model=lambda settings: PooledMeans(settings.get("tau_scale")),
     statistics=_statistics,
     rows=_rows,
+    pairs=_pairs,
+    by_unit=pooled_by_unit,
 )

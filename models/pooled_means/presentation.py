@@ -43,7 +43,16 @@ class MeansPresentation[M: GroupedModel[Any]](PooledFit[M, MeanSums], MeansFit[M
 
     @property
     def size_name(self) -> str:
-        return "precision, 1 / standard error²" if self.is_of_estimates else "rows"
+        return "precision, 1 / standard error²" if self.is_of_estimates else f"{self.row_noun}s"
+
+    @property
+    def row_noun(self) -> str:
+        return "unit" if "cluster" in self.columns else "row"
+
+    def findings(self, prob: float = 0.95) -> list[str]:
+        unit = self.columns.get("cluster")
+        once = [f"Each {unit} counts once, with the average of its rows."] if unit else []
+        return [*once, *super().findings(prob)]
 
     @property
     def prior_description(self) -> str:
@@ -56,6 +65,7 @@ class MeansPresentation[M: GroupedModel[Any]](PooledFit[M, MeanSums], MeansFit[M
 
     def quantity(self, variable: str) -> Quantity:
         unit, noun = self.columns.get("unit", ""), "effect" if self.is_meta_analysis else "mean"
+        unit = f"per unit of {self.columns['size']}" if "size" in self.columns else unit
         if variable == "sigma2":
             return Quantity("variance of the rows within a group")
         if variable == "tau":

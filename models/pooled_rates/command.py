@@ -2,8 +2,14 @@
 
 from dataclasses import replace
 
-from conjugacy.models.beta_bernoulli.command import TRIAL_COLUMNS, TRIAL_FORMS, count_trials
-from conjugacy.models.command import BY, Command, Setting
+from conjugacy.models.beta_bernoulli.command import (
+    TRIAL_COLUMNS,
+    TRIAL_FORMS,
+    count_trials,
+    successes_and_trials,
+)
+from conjugacy.models.command import BY, UNIT, Command, Setting
+from conjugacy.models.pooled_means.command import pooled_by_unit
 from conjugacy.models.pooled_rates.closed_form import PooledRates
 
 COMMAND = Command(
@@ -13,7 +19,7 @@ COMMAND = Command(
         "hospitals.csv --by hospital --successes deaths --trials operations --better lower",
         "pupils.csv --by school --outcome passed --report schools.html",
     ),
-    columns=(replace(BY, required=True), *TRIAL_COLUMNS),
+    columns=(replace(BY, required=True), *TRIAL_COLUMNS, UNIT),
     forms=TRIAL_FORMS,
     settings=(
         Setting(
@@ -25,4 +31,6 @@ COMMAND = Command(
     ),
     model=lambda settings: PooledRates(settings.get("strength_scale", 0.0)),
     statistics=lambda model, rows, settings: count_trials(rows),
+    pairs=successes_and_trials,
+    by_unit=pooled_by_unit,
 )

@@ -53,6 +53,8 @@ if TYPE_CHECKING:
 
 # A spread under the first share of a column's size is rounding. It is then taken to be the second.
 _ROUNDING, _SLIGHT = 1e-14, 1e-6
+# With no event, 3.69 may still be expected at the 97.5% limit, which is 1.96 sds away.
+_UNSEEN = 3.69 / 1.96
 
 
 class RatioOfSumsFit(RatioPresentation["RatioOfSums"]):
@@ -76,8 +78,9 @@ class RatioOfSumsFit(RatioPresentation["RatioOfSums"]):
     def borrowed_spread(self) -> Array:
         """Under the reference prior, for each group whose units all have one ratio, and else 0.
 
-        No success so far does not make a rate certain. Such a group is taken to have one unit as
-        far out as the farthest of any group.
+        No success so far does not make a rate certain. Such a group is taken to have a few units as
+        far out as the farthest of any group: so many that, after no event, the interval reaches
+        Poisson's exact limit.
         """
         seen = self.statistics
         is_flat = np.sqrt(seen.residual_squares) <= _ROUNDING * self._lengths[:, 0]
@@ -86,7 +89,7 @@ class RatioOfSumsFit(RatioPresentation["RatioOfSums"]):
             distances = np.ptp(seen.observed[known]) * np.abs(seen["mean"][:, 1])
         farthest = np.nanmax(distances, initial=0)
         is_real = self.model.prior is None and farthest > _ROUNDING * self._lengths[:, 0].max()
-        return np.where(is_flat & is_real, farthest, 0.0)
+        return np.where(is_flat & is_real, _UNSEEN * farthest, 0.0)
 
     @cached_property
     def _before(self) -> NIWParameters:

@@ -18,7 +18,7 @@ from conjugacy.models.metrics.metric import MetricFields, Quantity
 from conjugacy.models.ratio_of_sums.fieller import MAY_BE_ZERO, Fieller
 from conjugacy.models.ratio_of_sums.statistics import PairSums
 
-_FEW_UNITS = 8
+_FEW_UNITS, _FEW_EVENTS = 8, 10
 # Among so many units, one with this share of the variation is no ordinary extreme.
 _LEAST_TO_JUDGE, _DRIVING_SHARE = 20, 0.5
 
@@ -118,7 +118,19 @@ class RatioPresentation[M: GroupedModel[Any]](GroupedFit[M, PairSums]):
                 f"The units{which(flat, self.groups)} all have the same value, so the interval "
                 "there rests on how far units stray elsewhere. Check that it was recorded."
             )
-        return found + self._driving_unit() + self._shared_units()
+        return found + self._few_events() + self._driving_unit() + self._shared_units()
+
+    def _few_events(self) -> list[str]:
+        if (measure := self.columns.get("measure")) not in ("rates", "counts"):
+            return []
+        events, trials = (self.statistics["count"][:, None] * self.statistics["mean"]).T
+        rarer = np.minimum(events, trials - events) if measure == "rates" else events
+        if not (few := (rarer > 0.5) & (rarer < _FEW_EVENTS - 0.5)).any():
+            return []
+        return [
+            f"The rarer outcome occurs under {_FEW_EVENTS} times{which(few, self.groups)}, so it "
+            "may be commoner there than the interval allows. Collect more units."
+        ]
 
     def _driving_unit(self) -> list[str]:
         seen = self.statistics

@@ -72,7 +72,7 @@ def _kinds(analysis: Analysis) -> str:
         in_each = " in each arm" if grouping.crossing else ""
         units = (
             f"Rows with the same {analysis.design.unit} count as one unit{in_each}: "
-            f"{counted(grouping.rows, 'row')} make {counted(analysis.units.sum(), 'unit')}."
+            f"{counted(grouping.rows.sum(), 'row')} make {counted(analysis.units.sum(), 'unit')}."
         )
     return f"Read {'; '.join(each)}. {units}"
 

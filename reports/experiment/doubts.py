@@ -29,13 +29,15 @@ def add_doubts(answer: Answer, words: Words) -> None:
     answer.cautions += [_unjudged(analysis, name) for name in analysis.unjudged]
     if unassigned := analysis.tally.units.dropped:
         answer.cautions.append(_left_out(unassigned, by, analysis))
-    if (grouping := analysis.tally.grouping) is not None and grouping.anonymous:
-        answer.cautions.append(_left_out(grouping.anonymous, str(analysis.design.unit), analysis))
+    if (grouping := analysis.tally.grouping) is not None and grouping.anonymous.any():
+        lost = _left_out(int(grouping.anonymous.sum()), str(analysis.design.unit), analysis)
+        uneven = words.lost_unevenly(grouping.anonymous, grouping.rows)
+        answer.cautions.append(Caution(f"{lost} {uneven}", Gravity.WRONG) if uneven else lost)
 
 
 def _left_out(rows: int, column: str, analysis: Analysis) -> Caution:
     grouping = analysis.tally.grouping
-    kept = analysis.units.sum() if grouping is None else grouping.rows
+    kept = analysis.units.sum() if grouping is None else grouping.rows.sum()
     text = f"Left out {counted(rows, 'row')} with no {column}. Fill that in, if it is known."
     return Caution(text, Gravity.DOUBT if rows > _MANY_GAPS * kept else Gravity.SLIGHT)
 
@@ -191,10 +193,12 @@ def _add_gaps(answer: Answer, measure: Measure, words: Words) -> None:
     units = words.analysis.units.loc[words.analysis.arms].to_numpy()
     gaps, known = units - measure.metric.sizes, measure.metric.sizes
     grouping, name = words.analysis.tally.grouping, measure.name
-    if grouping is not None and (blank := grouping.blank[name]) > gaps.sum():
-        (answer.cautions if blank > _MANY_GAPS * grouping.rows else answer.data).append(
-            f"{name} leaves out {counted(blank, 'row')} with no value. If a blank means 0, fill "
-            "it in."
+    if grouping is not None and (blank := grouping.blank[name]).sum() > gaps.sum():
+        advice = words.lost_unevenly(blank, grouping.rows - blank)
+        is_many = advice or blank.sum() > _MANY_GAPS * grouping.rows.sum()
+        (answer.cautions if is_many else answer.data).append(
+            f"{name} leaves out {counted(blank.sum(), 'row')} with no value. "
+            f"{advice or 'If a blank means 0, fill it in.'}"
         )
     if not gaps.any():
         return

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.caution import option_among
@@ -12,11 +13,13 @@ from conjugacy.inference.decisions.choice import CLEARED
 from conjugacy.inference.decisions.narration import Narrator, leaving_out
 from conjugacy.inference.experiments.analysis import EVEN, LIKELY, Analysis
 from conjugacy.inference.experiments.kinds import KINDS
+from conjugacy.inference.experiments.split import gaps_differ
 from conjugacy.models.cautions import of_repeats
 from conjugacy.reports import wording
 
 # So few units in several arms move no figure by much.
 FEW_UNITS = 0.01
+_UNEVEN = 0.03
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,11 @@ class Words:
     @cached_property
     def option(self) -> str:
         """What to run instead, if the deciding metric's figures cannot be trusted."""
-        return option_among([*self.repeats, *self.analysis.measures[0].fit.cautions()])
+        uneven = "The arms lost rows unevenly: fill those in, or find out why, and run it again."
+        return (
+            option_among([*self.repeats, *self.analysis.measures[0].fit.cautions()])
+            or uneven * self._lost_rows_unevenly
+        )
 
     def metric_name(self, metric: int) -> str:
         """Such as 'clicks/views', or 'spend per user'."""
@@ -206,6 +213,25 @@ class Words:
             f"and worse by more than {self.gap(weakest, guard.margin)} with probability "
             f"{chance(1 - guard.p_no_worse[arm])}."
         )
+
+    def lost_unevenly(self, lost: pd.Series, kept: pd.Series) -> str:
+        """Of rows by arm, or nothing. A unit's rows go together, so a slight gap is no sign."""
+        gone, left = (each.loc[self.analysis.arms].to_numpy() for each in (lost, kept))
+        shares = gone / (gone + left)
+        if np.ptp(shares) < _UNEVEN or not gaps_differ(gone, left):
+            return ""
+        return (
+            f"That is {self.shares_by_arm(shares)}, which differs between the arms and may bias "
+            "the answer: find out why."
+        )
+
+    @property
+    def _lost_rows_unevenly(self) -> bool:
+        if (found := self.analysis.tally.grouping) is None:
+            return False
+        blank = found.blank[self.analysis.measures[0].name]
+        pairs = (found.anonymous, found.rows), (blank, found.rows - blank)
+        return any(self.lost_unevenly(*each) for each in pairs)
 
     def shares_by_arm(self, shares: Array) -> str:
         """Such as "2.0% of 'a' and 50% of 'b'"."""

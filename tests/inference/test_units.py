@@ -191,3 +191,30 @@ def test_mistakes_name_their_cause(options, message):
     table = visits().assign(none=0, side=lambda t: t["arm"], rare=lambda t: 5 * (t["clicks"] > 6))
     with pytest.raises(ValueError, match=message):
         run(table, **options)
+
+
+@pytest.mark.parametrize("column", ["user_id", "spend"])
+def test_rows_lost_in_one_arm_withhold_the_choice(column):
+    table = visits(lift=5)
+    lost = (table["arm"] == 1) & (table.index % 4 == 0)
+    found = run(table.assign(**{column: table[column].mask(lost)}), unit="user_id")
+    share = f"0% of arm 0 and {lost.sum() / (table['arm'] == 1).sum():.0%} of arm 1"
+    assert found.message.startswith("Do not decide yet") and share in found.cautions[0]
+    even = run(table.assign(**{column: table[column].mask(table.index % 4 == 0)}), unit="user_id")
+    assert even.message.startswith("Choose")
+
+
+def test_an_empty_id_is_no_unit_and_ids_keep_one_type():
+    table = visits()
+    ids, blank = table["user_id"].astype(str), table.index % 3 == 0
+    with_blanks = run(table.assign(user_id=ids.mask(blank, "")), unit="user_id")
+    assert_allclose(interval(with_blanks), interval(run(table[~blank], unit="user_id")))
+    with pytest.raises(ValueError, match="both as a number and as text"):
+        run(table.assign(user_id=table["user_id"].astype(object).mask(blank, ids)), unit="user_id")
+    with pytest.raises(ValueError, match="one column"):
+        run(table, unit=["user_id", "device"])
+
+
+def test_a_rate_above_its_denominator_is_refused_for_that():
+    with pytest.raises(ValueError, match="above 'clicks'"):
+        run(visits(), "views", denominator="clicks", kind="rate")

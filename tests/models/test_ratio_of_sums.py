@@ -171,3 +171,10 @@ def test_a_quantile_of_batches_is_exact_in_bounded_memory(level, monkeypatch):
 
     found = quantiles.quantile(level, over_batches(quantiles.Histogram.of), over_batches)
     assert found == pytest.approx(np.nanquantile(values, level), rel=1e-14)
+
+
+def test_after_no_success_the_interval_reaches_the_exact_limit():
+    successes = np.r_[np.zeros(100), np.arange(2000) < 50]
+    fit = cj.RatioOfSums().fit(successes, np.ones(2100), np.repeat(["none", "some"], [100, 2000]))
+    upper = cj.interval(fit.metric())["ratio"].sel(group="none").values[1]
+    assert upper == pytest.approx(stats.binomtest(0, 100).proportion_ci().high, rel=0.05)

@@ -114,3 +114,22 @@ def test_a_funnel_draws_every_group_and_the_limits_of_chance():
     assert_allclose(upper * sizes, stats.binom.ppf(0.975, whole, centre), atol=0.6)
     with pytest.raises(ValueError, match="needs a pooled fit"):
         cj.plots.funnel(cj.BetaBernoulli().fit(successes=[1, 2], trials=5))
+
+
+@pytest.mark.parametrize("form", ["--value score", "--outcome passed", "--events points"])
+def test_rows_that_share_a_unit_are_pooled_as_one_measurement(form, tmp_path):
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(200), 10)
+    score = rng.normal(0, 1, 200)[patient] + rng.normal(0, 0.3, 2000)
+    rows = pd.DataFrame({"ward": patient % 20, "patient_id": patient, "score": score})
+    rows = rows.assign(passed=(score > 0) * 1, points=rng.poisson(np.exp(score / 2 + 1)))
+    screen, _ = pooled(rows, f"--by ward {form}", tmp_path)
+    assert "run it again with --unit patient_id" in screen
+
+    options = f"--by ward {form} --unit patient_id"
+    screen, table = pooled(rows, f"{options} --save {tmp_path}/fit.json", tmp_path)
+    assert "none of the 20 wards differs" in screen and (table["units"] == 10).all()
+    each = rows.groupby(["ward", "patient_id"], as_index=False).mean()
+    plain = cj.PooledMeans().fit(each[form.split()[1]], each["ward"])
+    assert_allclose(cj.interval(cj.load(tmp_path / "fit.json"))["mu"], cj.interval(plain)["mu"])
+    _, table = pooled(rows, f"{options} --update {tmp_path}/fit.json", tmp_path)
+    assert (table["units"] == 20).all()
