@@ -54,7 +54,7 @@ class Words:
         return name if size is None else f"{name}{' per ' if size == design.unit else '/'}{size}"
 
     def arm(self, index: int) -> str:
-        return self.narrator.name(index)
+        return named(self.analysis.measures[0].metric.labels[index], self.analysis.design.by)
 
     def value(self, metric: int, arm: int) -> str:
         """With the digits that tell the arms apart."""
