@@ -1,8 +1,11 @@
 """Progress on standard error: a live bar in a terminal, and plain lines elsewhere."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+
+_PATIENT_SECONDS = 3
 
 
 @contextmanager
@@ -23,3 +26,19 @@ def progress(description: str, shown: bool = True) -> Iterator[Callable[[float],
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(description, total=None)
         yield lambda fraction: bar.update(task, total=1, completed=fraction)
+
+
+@contextmanager
+def progress_if_slow(description: str, shown: bool = True) -> Iterator[Callable[[float], None]]:
+    """As `progress`, but silent until the step has taken a few seconds."""
+    started, report = time.monotonic(), None
+
+    def done(fraction: float) -> None:
+        nonlocal report
+        if report is None and time.monotonic() - started > _PATIENT_SECONDS:
+            report = stack.enter_context(progress(description, shown))
+        if report is not None:
+            report(fraction)
+
+    with ExitStack() as stack:
+        yield done

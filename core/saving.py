@@ -54,6 +54,12 @@ def restored_numbers(stored: Json) -> Json:
     return dict(zip(map(restored_label, stored["labels"]), stored["values"], strict=True))
 
 
+def saved_array(values: Array) -> Json:
+    """What is not finite is null."""
+    finite = np.isfinite(values)
+    return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()
+
+
 def restored_array(stored: Json, *shape: int) -> Array:
     values = frozen(stored)
     if values.shape != shape or not np.isfinite(values).all():

@@ -11,7 +11,7 @@ from conjugacy.core.arrays import Array, frozen, read_only
 from conjugacy.core.extremes import Extremes
 from conjugacy.core.grouped import GroupedRows, count_of, shaped
 from conjugacy.core.labels import align, sources, taken
-from conjugacy.core.saving import restored_array, restored_labels, saved_labels
+from conjugacy.core.saving import restored_array, restored_labels, saved_array, saved_labels
 from conjugacy.core.types import Json, Label
 
 
@@ -117,7 +117,7 @@ class GroupSums:
             if name in self.optional and np.isnan(values).all():
                 continue
             folder, _, key = name.rpartition("/")
-            (content.setdefault(folder, {}) if folder else content)[key] = _listed(values)
+            (content.setdefault(folder, {}) if folder else content)[key] = saved_array(values)
         return content | {"dropped": self.dropped}
 
     @classmethod
@@ -142,8 +142,3 @@ class GroupSums:
     @classmethod
     def restored_sum(cls, name: str, stored: Json, groups: pd.Index | None) -> Array:
         return restored_array(stored, count_of(groups))
-
-
-def _listed(values: Array) -> Json:
-    finite = np.isfinite(values)
-    return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()

@@ -6,6 +6,7 @@ from conjugacy.models import (
     dirichlet_multinomial,
     gamma_poisson,
     gaussian_classes,
+    gaussian_mixture,
     linear_regression,
     normal_means,
     pooled_counts,
@@ -21,6 +22,7 @@ from conjugacy.models.dirichlet_multinomial import DirichletMultinomial
 from conjugacy.models.family import Family
 from conjugacy.models.gamma_poisson import GammaPoisson
 from conjugacy.models.gaussian_classes import GaussianClasses, NormalInverseWishart
+from conjugacy.models.gaussian_mixture import GaussianMixture
 from conjugacy.models.linear_regression import LinearRegression
 from conjugacy.models.normal_means import NormalInverseGamma, NormalMeans
 from conjugacy.models.pooled_counts import PooledCounts
@@ -35,6 +37,7 @@ __all__ = [
     "DirichletMultinomial",
     "GammaPoisson",
     "GaussianClasses",
+    "GaussianMixture",
     "LinearRegression",
     "NormalInverseGamma",
     "NormalInverseWishart",
@@ -59,6 +62,7 @@ FAMILIES = [
     table_classifier.FAMILY,
     delta_log_normal.FAMILY,
     ratio_of_sums.FAMILY,
+    gaussian_mixture.FAMILY,
 ]
 BUILT_IN = tuple(FAMILIES)
 

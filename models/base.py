@@ -77,6 +77,9 @@ def _checking_supports(
 class Fit(Fitted, ParameterPresentation):
     """A prior, a likelihood and their PyMC model. Give `textbook_model`, `twin` or both."""
 
+    needs_rows = False
+    """Whether its PyMC model always reads the rows, as where no statistics are sufficient."""
+
     def __init_subclass__(cls, **options: object) -> None:
         # Here, so that no family can forget to match labels or to check a point.
         super().__init_subclass__(**options)

@@ -3,12 +3,15 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
+import pandas as pd
+
 from conjugacy.core.audience import worded
 from conjugacy.core.caution import Caution, Gravity
 from conjugacy.core.extremes import DecidingRow, Extremes
-from conjugacy.core.identifiers import Repeats
+from conjugacy.core.identifiers import Repeats, is_id_name
+from conjugacy.core.labels import is_named
 from conjugacy.core.types import Label
-from conjugacy.core.wording import counted, joined, percent, plain, quoted
+from conjugacy.core.wording import counted, joined, listed, percent, plain, quoted
 
 _MOST_COLUMNS = 3
 
@@ -23,6 +26,15 @@ def of_sentinels(columns: Mapping[str, Extremes]) -> list[str]:
         _sentinels(values, names, columns[names[0]])
         for values, names in list(by_values.items())[:_MOST_COLUMNS]
     ]
+
+
+def of_sentinel_columns(frame: pd.DataFrame) -> list[str]:
+    """The same for the numbers of a table."""
+    numbers = frame.select_dtypes("number", exclude="timedelta")
+    cells = {name: column.dropna().to_numpy(float) for name, column in numbers.items()}
+    return of_sentinels(
+        {f"column {quoted(key)}": Extremes.of(x) for key, x in cells.items() if len(x)}
+    )
 
 
 def _sentinels(values: Sequence[float], names: list[str], first: Extremes) -> str:
@@ -64,6 +76,23 @@ def of_repeats(columns: Mapping[str, Repeats]) -> list[str]:
         return [text]
     option = f"This may be far too sure, as {quoted(column)} repeats: run it again with {remedy}."
     return [Caution(text, Gravity.WRONG, option=option)]
+
+
+def of_row_numbers(frame: pd.DataFrame) -> list[str]:
+    """A row number predicts the class in a sorted table, and nowhere else."""
+    if not is_named(frame.columns) or len(frame) < 20:
+        return []
+    whole = [(name, column) for name, column in frame.items() if column.dtype.kind in "iu"]
+    suspects = [
+        name
+        for name, column in whole
+        if (column.is_monotonic_increasing or is_id_name(name)) and column.is_unique
+    ]
+    caution = (
+        f"Column {listed(suspects)} looks like a row number or an ID, but is used as a number. "
+        "Leave it out, unless it is a measurement."
+    )
+    return [caution] if suspects else []
 
 
 def of_deciding_rows(columns: Mapping[str, DecidingRow]) -> list[str]:

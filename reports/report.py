@@ -23,6 +23,7 @@ from conjugacy.inference.verdict.compare import FALSE_ALARM, compare, verdict_on
 from conjugacy.inference.verdict.comparison import Comparison
 from conjugacy.inference.verdict.targets import Posterior, as_target, as_written
 from conjugacy.models.base import ExactFit, Fit, Fitted
+from conjugacy.models.classification.classifier import Labeller
 from conjugacy.reports.answer import Answer, Question
 from conjugacy.reports.experiment.answer import checked, experiment_answer, write_experiment
 from conjugacy.reports.model_report import choice_from_exact_draws, report_model, sample_of
@@ -57,7 +58,8 @@ def report(
     `compare`) or `mcmc=False`. For groups, `tolerance` and `better` are those of `recommend`, and
     each group is set against `control`. A single value is compared with `threshold`. `prob` is the
     mass of the intervals, and `per` shows a rate for so many of its denominator. For a classifier,
-    `rows=(X, y)` adds leave-one-out results, and `loss` a decision.
+    `rows=(X, y)` adds leave-one-out results, and `loss` a decision. A mixture is not sampled,
+    and one that was loaded needs `rows=X` to show them.
 
     >>> import conjugacy as cj
     >>> fit = cj.BetaBernoulli().fit(successes=437, trials=980)
@@ -155,7 +157,8 @@ def _verdict(
 
 def _target(given: Fitted | Posterior, draws: DrawsLike | None) -> Fitted | ModelDensity:
     """Something with no single posterior has a report too, but no draws to judge."""
-    if isinstance(given, Fitted) and not isinstance(given, Fit) and draws is None:
+    needs_no_draws = isinstance(given, Labeller) or not isinstance(given, Fit)
+    if isinstance(given, Fitted) and needs_no_draws and draws is None:
         return given
     return as_target(given)
 

@@ -8,8 +8,8 @@ from conjugacy.core.caution import Caution, Gravity, as_caution
 from conjugacy.core.wording import counted, named
 from conjugacy.inference.decisions.narration import leaving_out
 from conjugacy.inference.decisions.recommendation import default_tolerance
-from conjugacy.models.base import ExactFit, Fitted
-from conjugacy.models.classification.classifier import Classifier
+from conjugacy.models.base import ExactFit, Fitted, row_arguments
+from conjugacy.models.classification.classifier import Classifier, Labeller
 from conjugacy.models.metrics.metric import Metric
 from conjugacy.reports.answer import Answer, Plot, Question
 from conjugacy.reports.contest import contest
@@ -23,6 +23,8 @@ from conjugacy.reports.wording import reservation
 _NEGLIGIBLE_LOSS = 0.01
 _CAPTIONS = {
     "choices": "An answer may name several choices.",
+    "clusters": "Each row has the colour of its likeliest cluster. Contours hold 50% and 95% of a "
+    "Normal component.",
     "coefficients": "Each is for the step beside its name. A line across 0 could go either way.",
     "crosstab": "How each group's answers are shared out.",
     "funnel": "Small groups stray further by chance. Those that are marked differ from the average "
@@ -111,6 +113,10 @@ def _of_parameters(fit: Fitted, question: Question) -> Answer:
     # Beside a league, the population's own numbers are for the statistician.
     tables = answer.technical if "league" in answer.results else answer.decision
     tables += fit.tables(question.prob)
+    if isinstance(fit, Labeller):
+        answer.data += fit.notes()
+        answer.technical += fit.technical_tables()
+        answer.results["features"] = fit.features.tolist()
     return answer
 
 
@@ -174,8 +180,9 @@ def _own_plot(name: str, fit: Fitted, question: Question) -> Plot:
         if name in ("choices", "coefficients", "funnel", "intervals")
         else {}
     )
+    rows = row_arguments(question.rows)[:1] if name == "clusters" else ()
     path = "groups.choices" if name == "choices" else name
-    return Plot.of(_CAPTIONS.get(name, ""), path, fit, **options)
+    return Plot.of(_CAPTIONS.get(name, ""), path, fit, *rows, **options)
 
 
 def _open_question(columns: Mapping[str, str]) -> str:

@@ -3,11 +3,11 @@
 import argparse
 
 from conjugacy import __version__
-from conjugacy.cli import check, classify, demo, experiment, families, predict
+from conjugacy.cli import check, classify, cluster, demo, experiment, families, predict
 from conjugacy.cli.options import EXIT_CODES, Parser, add_command, add_seed
 from conjugacy.models import BUILT_IN, FAMILIES
 
-BUILT_IN_COMMANDS = {"demo", "experiment", "plan", "classify", "predict", "check"} | {
+BUILT_IN_COMMANDS = {"demo", "experiment", "plan", "classify", "cluster", "predict", "check"} | {
     family.command.name for family in BUILT_IN if family.command
 }
 
@@ -36,6 +36,6 @@ def parser() -> argparse.ArgumentParser:
     own = [family.command for family in FAMILIES if family.command is not None]
     for name in dict.fromkeys(command.name for command in own):
         families.add_parser(commands, [command for command in own if command.name == name])
-    for module in (experiment, classify, predict, check):
+    for module in (experiment, classify, cluster, predict, check):
         module.add_parser(commands)
     return top

@@ -7,8 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from conjugacy.cli.files import about
 from conjugacy.cli.fitting import Analysis, given_options, run_fitting
 from conjugacy.cli.options import (
@@ -36,7 +34,7 @@ from conjugacy.tables.batches import ReadOptions
 from conjugacy.tables.formats import open_table
 from conjugacy.tables.loss_file import LOSS_HELP, read_loss_file
 from conjugacy.tables.stream import Stream, Wanted, read_columns
-from conjugacy.tables.summing import stacked, summed
+from conjugacy.tables.summing import every_row, summed
 
 MOST_TABLE_CELLS = 20_000_000
 _GAUSSIAN_OPTIONS = ("covariance", "alpha", "prior_mean", "kappa", "nu", "scale")
@@ -172,22 +170,15 @@ def _of_gaussian(
 
 
 def _of_table(args: Namespace, stream: Stream) -> tuple[Classifier, Rows | None]:
-    frames, labels, cells = [], [], 0.0
-    for batch in stream:
-        counts = batch["count"].fillna(0) if "count" in batch else np.ones(len(batch["y"]))
-        if (cells := cells + counts.sum() * batch["X"].shape[1]) > MOST_TABLE_CELLS:
-            raise ValueError(
-                f"{args.file}: --model table keeps its rows in memory, and takes at most "
-                f"{MOST_TABLE_CELLS:,} cells. Fit a sample of the rows, or fewer --features."
-            )
-        each = np.repeat(np.arange(len(counts)), np.asarray(counts, dtype=np.int64))
-        frames.append(batch["X"].iloc[each])
-        labels.append(batch["y"].iloc[each])
-    X, y = stacked(frames), stacked(labels)
+    too_large = (
+        f"{args.file}: --model table keeps its rows in memory, and takes at most "
+        f"{MOST_TABLE_CELLS:,} cells. Fit a sample of the rows, or fewer --features."
+    )
+    rows = every_row(stream, MOST_TABLE_CELLS, too_large)
     # The fit's cautions are shown with the answer, and need not come twice.
     with about(args.file), warnings.catch_warnings(action="ignore", category=DataWarning):
-        fit = TableClassifier().fit(X, y)
-    return fit, {"X": X, "y": y}
+        fit = TableClassifier().fit(rows["X"], rows["y"])
+    return fit, rows
 
 
 def _advice(

@@ -9,7 +9,7 @@ from typing import Any
 
 from conjugacy.core.files import writable_fit, writable_page
 from conjugacy.models import family_of
-from conjugacy.models.classification.classifier import Classifier
+from conjugacy.models.classification.classifier import Classifier, Labeller
 from conjugacy.models.command import RowError
 from conjugacy.storage import load
 from conjugacy.tables.writing import writable_table
@@ -50,7 +50,7 @@ def load_fit(path: str, *commands: str) -> Any:
     # The classifiers share one command, which is no family's own.
     made_by = family.command.name if family and family.command else "classify"
     if family and not family.command and not isinstance(fit, Classifier):
-        made_by = fit.columns.get("measure", "ratios")
+        made_by = "cluster" if isinstance(fit, Labeller) else fit.columns.get("measure", "ratios")
     if made_by not in commands:
         wanted = " or ".join(f"'conjugacy {command}'" for command in commands)
         raise ValueError(f"{path}: this is a fit of {made_by}. Give one saved by {wanted}.")

@@ -35,7 +35,8 @@ from conjugacy.tables.writing import write_frame
 class Analysis:
     """A fit, what is asked of it, and the `notes` and `cautions` from reading its file.
 
-    `advice` gives more cautions once the answer is known, such as a better command.
+    `advice` gives more cautions once the answer is known, such as a better command. `write`
+    makes the file of `--out`, if that is not the answer's table.
     """
 
     fit: Fitted
@@ -43,6 +44,7 @@ class Analysis:
     notes: Sequence[str]
     cautions: Sequence[str]
     advice: Callable[[Answer], Sequence[str]] = lambda answer: ()
+    write: Callable[[], None] | None = None
 
 
 def run_fitting(
@@ -114,10 +116,12 @@ def _present(args: Namespace, analysis: Analysis) -> int:
     answer.cautions += analysis.advice(answer)
     answer.data[:0] = notes
     in_full = replace(answer, cautions=[*answer.cautions, *analysis.cautions])
-    table = _whole_table(fit, answer, args.level) if args.out else None
+    table = _whole_table(fit, answer, args.level) if args.out and not analysis.write else None
     comparison = _comparison(args, fit)
     if table is not None:
         write_frame(table, args.out)
+    elif args.out and analysis.write:
+        analysis.write()
     if args.report:
         write_report(fit, args.report, question, in_full, comparison, args.seed)
     if args.json:

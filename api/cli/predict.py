@@ -18,7 +18,7 @@ from conjugacy.cli.output import show, show_json
 from conjugacy.core.display import Panel
 from conjugacy.core.wording import counted, percent, rounded
 from conjugacy.models.base import Fitted
-from conjugacy.models.classification.classifier import Classifier
+from conjugacy.models.classification.classifier import Labeller
 from conjugacy.models.linear_regression.closed_form import LinearRegressionFit
 from conjugacy.models.linear_regression.findings import amount
 from conjugacy.tables.batches import Table, matches
@@ -40,7 +40,7 @@ def add_parser(commands: Commands) -> None:
         "fit.json new.csv --out scored.csv",
         "prices.json listings.csv --out priced.csv --level 80%",
     )
-    sub.add_argument("fit", metavar="FIT.json", help="from 'classify --save' or 'regress --save'")
+    sub.add_argument("fit", metavar="FIT.json", help="saved by classify, cluster or regress")
     sub.add_argument("file", metavar="FILE", help=TABLE)
     sub.add_argument(
         "--out", required=True, metavar="FILE", help="a .csv, .tsv or .parquet file to write"
@@ -65,8 +65,8 @@ def add_parser(commands: Commands) -> None:
 
 def _run(args: Namespace) -> int:
     guard_outputs(args)
-    fit = load_fit(args.fit, "classify", "regress")
-    is_classifier = isinstance(fit, Classifier)
+    fit = load_fit(args.fit, "classify", "cluster", "regress")
+    is_classifier = isinstance(fit, Labeller)
     if foreign := given_options(args, ["level"] if is_classifier else ["loss", "explain"]):
         kind = "a classifier" if is_classifier else "a regression"
         raise ValueError(f"{args.fit} is {kind}, which takes no {foreign}. Leave that out.")
@@ -89,7 +89,7 @@ def _regress(args: Namespace, fit: LinearRegressionFit) -> None:
         show(_regression_panels(tally, args.out))
 
 
-def _classify(args: Namespace, fit: Classifier) -> None:
+def _classify(args: Namespace, fit: Labeller) -> None:
     from conjugacy.tables.predictions import write_predictions
     from conjugacy.tables.tally import Tally, added_names, classified
 
@@ -132,7 +132,7 @@ def _facts(tally: "Tally") -> dict[str, object]:
 
 
 def _panels(tally: "Tally", out: str) -> list[Panel]:
-    counts = tally.counts.rename_axis("predicted" if tally.loss is None else "action")
+    counts = tally.counts.rename_axis(tally.fit.label_name if tally.loss is None else "action")
     lead = [f"Marked as unusual: {counted(tally.unusual, 'row')}."] if tally.unusual else []
     title = f"Wrote {counted(counts.sum(), 'row')} to {out}."
     panels = [Panel(title, [counts.reset_index(name="rows")], lead=lead)]

@@ -8,7 +8,8 @@ if find_spec("sklearn") is None:
     )
 
 from conjugacy.sklearn.discriminant import BayesianDiscriminant
+from conjugacy.sklearn.mixture import GaussianMixture
 from conjugacy.sklearn.regression import BayesianRegression
 from conjugacy.sklearn.table import TableClassifier
 
-__all__ = ["BayesianDiscriminant", "BayesianRegression", "TableClassifier"]
+__all__ = ["BayesianDiscriminant", "BayesianRegression", "GaussianMixture", "TableClassifier"]

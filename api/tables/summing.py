@@ -66,6 +66,18 @@ class _KeptRows:
         return {key: stacked([rows[key] for rows in self._parts]) for key in self._parts[0]}
 
 
+def every_row(batches: Iterable[Rows], most_cells: int, refusal: str) -> Rows:
+    """For a model that has no sums. A row comes as often as any column "count" says."""
+    parts, cells = [], 0.0
+    for batch in batches:
+        counts = batch["count"].fillna(0) if "count" in batch else np.ones(len(batch["X"]))
+        if (cells := cells + counts.sum() * batch["X"].shape[1]) > most_cells:
+            raise ValueError(refusal)
+        each = np.repeat(np.arange(len(counts)), np.asarray(counts, dtype=np.int64))
+        parts.append({key: values.iloc[each] for key, values in batch.items() if key != "count"})
+    return {key: stacked([rows[key] for rows in parts]) for key in parts[0]}
+
+
 def _plus[S: Additive](total: S | None, part: S | None) -> S | None:
     return part if total is None else total if part is None else total + part
 

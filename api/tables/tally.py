@@ -1,5 +1,6 @@
 """A file's classes, and what they add up to: their counts, the unusual rows, and a score."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,14 +9,17 @@ import pandas as pd
 import pyarrow as pa
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.errors import DataWarning
 from conjugacy.core.labels import positions
+from conjugacy.core.types import FilePath
 from conjugacy.core.wording import counted, listed, quoted
 from conjugacy.inference.decisions.actions import least_loss
-from conjugacy.models.classification.classifier import Classifier
+from conjugacy.models.classification.classifier import Labeller
 from conjugacy.models.classification.explanation import Explanation
 from conjugacy.models.classification.score import Score
 from conjugacy.tables.batches import Batch, ReadOptions, Table
-from conjugacy.tables.predictions import FeatureReader, NewRows, read_labels
+from conjugacy.tables.formats import reading
+from conjugacy.tables.predictions import FeatureReader, NewRows, read_labels, write_predictions
 from conjugacy.tables.writing import as_arrow
 
 _EXAMPLES = 3
@@ -42,14 +46,14 @@ class Classified:
         ]
 
 
-def added_names(fit: Classifier, loss: pd.DataFrame | None) -> tuple[list[str], list[str]]:
-    """`predicted`, `action` if there is a loss, and each `p_<class>`; then `unusual`."""
-    choices = ["predicted"] if loss is None else ["predicted", "action"]
+def added_names(fit: Labeller, loss: pd.DataFrame | None) -> tuple[list[str], list[str]]:
+    """The label, `action` if there is a loss, and each `p_<class>`; then `unusual`."""
+    choices = [fit.label_name] if loss is None else [fit.label_name, "action"]
     return [*choices, *(f"p_{name}" for name in fit.classes)], ["unusual"]
 
 
 def classified(
-    fit: Classifier,
+    fit: Labeller,
     table: Table,
     batches: Iterable[Batch],
     options: ReadOptions,
@@ -71,11 +75,19 @@ def classified(
         yield Classified(rows, classes, actions, logs, chosen, unusual)
 
 
+def write_labelled(fit: Labeller, file: FilePath, options: ReadOptions, out: FilePath) -> None:
+    """The file that was just fitted, whose warnings have been given, with each row's label."""
+    quietly = warnings.catch_warnings(action="ignore", category=DataWarning)
+    with quietly, reading(file, list(map(str, fit.features)), options) as (table, batches):
+        parts = classified(fit, table, batches, options, None)
+        write_predictions(table, parts, out, *added_names(fit, None))
+
+
 @dataclass
 class Tally:
     """Rows are scored against the column at position `label`, and row `explained` is explained."""
 
-    fit: Classifier
+    fit: Labeller
     table: Table
     options: ReadOptions
     loss: pd.DataFrame | None

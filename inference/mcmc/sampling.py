@@ -96,7 +96,8 @@ def sample(
 def _target(fit: Fit, form: Form, rows: FittedRows | None, shown: bool) -> Target:
     ensure_compile_cache()
     names = tuple(fit.space.variables)
-    if form == "textbook" and type(fit).textbook_model is not Fit.textbook_model:
+    has_textbook = type(fit).textbook_model is not Fit.textbook_model
+    if has_textbook and (form == "textbook" or fit.needs_rows):
         with show_progress(_SLOWLY.format("textbook model"), shown):
             return compiled(partial(fit.to_pymc, rows), names)
     with exclusive(double_precision):

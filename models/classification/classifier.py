@@ -1,4 +1,4 @@
-"""The contract of a fit that gives each row a probability of each class."""
+"""The contracts of a fit that gives each row a probability of each class, or cluster."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array
+from conjugacy.core.display import Panel
 from conjugacy.core.labels import position
+from conjugacy.core.rows import read_rows
 from conjugacy.core.types import Column, Label, Table
 from conjugacy.core.wording import counted, quoted
 from conjugacy.models.base import Fitted
@@ -18,8 +20,13 @@ UNUSUAL_TAIL = 1e-6
 """A row is unusual if every class puts less than this probability further out."""
 
 
-class Classifier(Fitted):
+class Labeller(Fitted):
     """X has shape (N, d), and is matched by column name where both sides have names."""
+
+    @property
+    def label_name(self) -> str:
+        """The heading of a column of its labels."""
+        return "predicted"
 
     @property
     @abstractmethod
@@ -50,9 +57,9 @@ class Classifier(Fitted):
         """What a reader should know of how the columns were used."""
         return []
 
-    def better_model(self) -> str:
-        """What to try if the held-out probabilities are poor, as a sentence."""
-        return "More rows, or other columns, may help."
+    def technical_tables(self) -> list[Panel]:
+        """For the statistician, on how the fit was chosen."""
+        return []
 
     @abstractmethod
     def predict_proba(self, X: Table) -> pd.DataFrame:
@@ -63,28 +70,17 @@ class Classifier(Fitted):
         """log p(k | x)."""
 
     @abstractmethod
-    def held_out(self, X: Table, y: Column) -> HeldOut:
-        """The fitted rows, each predicted by a fit that has not seen it."""
-
-    @abstractmethod
     def unusual(self, X: Table) -> pd.DataFrame:
         """Which rows are `unusual`, being unlike every class, and the `column` most to blame."""
 
-    @abstractmethod
     def _knowing(self, row: Table) -> tuple[pd.DataFrame, Callable[[Array], Array]]:
         """The row, and its log probabilities (S, K) for masks (S, d) of the known columns."""
+        values = read_rows(row, self.features).values
 
-    def importance(self, X: Table, y: Column) -> pd.DataFrame:
-        """Which columns matter: the rise in held-out log loss without each, the largest first.
+        def logs(known: Array) -> Array:
+            return np.asarray(self.predict_log_proba(np.where(known, values, np.nan)))
 
-        X and y are the fitted data. Columns that stand in for each other all get little.
-
-        >>> import conjugacy as cj
-        >>> X, y = cj.datasets.penguins()
-        >>> cj.GaussianClasses().fit(X, y).importance(X, y).index[0]
-        'bill_length_mm'
-        """
-        return self.held_out(X, y).importance
+        return pd.DataFrame(values), logs
 
     def explain(self, row: Table, against: Label | None = None) -> Explanation:
         """Why one row got its class rather than the runner-up, or the class `against`.
@@ -124,6 +120,30 @@ class Classifier(Fitted):
             shares.sort_values(key=np.abs, ascending=False, kind="stable"),
             table.astype(object).iloc[0].set_axis(self.features),
         )
+
+
+class Classifier(Labeller):
+    """Every fitted row had a label, so its predictions can be scored."""
+
+    def better_model(self) -> str:
+        """What to try if the held-out probabilities are poor, as a sentence."""
+        return "More rows, or other columns, may help."
+
+    @abstractmethod
+    def held_out(self, X: Table, y: Column) -> HeldOut:
+        """The fitted rows, each predicted by a fit that has not seen it."""
+
+    def importance(self, X: Table, y: Column) -> pd.DataFrame:
+        """Which columns matter: the rise in held-out log loss without each, the largest first.
+
+        X and y are the fitted data. Columns that stand in for each other all get little.
+
+        >>> import conjugacy as cj
+        >>> X, y = cj.datasets.penguins()
+        >>> cj.GaussianClasses().fit(X, y).importance(X, y).index[0]
+        'bill_length_mm'
+        """
+        return self.held_out(X, y).importance
 
 
 def flags(culprits: Array, features: pd.Index, index: pd.Index) -> pd.DataFrame:

@@ -20,7 +20,7 @@ def of_rows(prior: ClassesDistribution, values: Array, codes: Array) -> pm.Model
     """The model of rows and their class codes."""
     independent = prior.covariance == "diagonal"
     build = pymc_model.naive_bayes if independent else pymc_model.gaussian_classes
-    return _free_of_units(build(values, codes, *_arguments(prior)), prior)
+    return free_of_units(build(values, codes, *arguments(prior)), prior)
 
 
 def of_statistics(prior: ClassesDistribution, statistics: GaussianStatistics) -> pm.Model:
@@ -30,17 +30,17 @@ def of_statistics(prior: ClassesDistribution, statistics: GaussianStatistics) ->
     else:
         build, scatter = pymc_model.gaussian_classes_of_statistics, statistics.scatter[:, 0]
     observed = (statistics.counts, prior.means_of(statistics.means), scatter)
-    return _free_of_units(build(*observed, *_arguments(prior)), prior)
+    return free_of_units(build(*observed, *arguments(prior)), prior)
 
 
-def _arguments(prior: ClassesDistribution) -> tuple[pymc_model.Prior, Coords]:
+def arguments(prior: ClassesDistribution) -> tuple[pymc_model.Prior, Coords]:
     niw = prior.parameters
     m, Psi = prior.means_of(niw.mean), prior.matrices_of(niw.scale)
     nu = niw.nu[0] if prior.covariance == "shared" else niw.nu
     return pymc_model.Prior(prior.shares.alpha, m, niw.kappa, nu, Psi), model_coords(prior.coords)
 
 
-def _free_of_units(model: pm.Model, prior: ClassesDistribution) -> pm.Model:
+def free_of_units(model: pm.Model, prior: ClassesDistribution) -> pm.Model:
     """The same model. `find_MAP` and ADVI stop early on grams beside millimetres."""
     spreads = prior.means_of(np.sqrt(diagonal(prior.parameters.modal_covariance)))
     scaled = change_value_transforms(model, {model["mu"]: _Scaled(spreads)})

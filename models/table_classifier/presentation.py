@@ -8,9 +8,6 @@ from pandas.api.types import infer_dtype
 
 from conjugacy.core.audience import worded
 from conjugacy.core.display import Panel
-from conjugacy.core.extremes import Extremes
-from conjugacy.core.identifiers import is_id_name
-from conjugacy.core.labels import is_named
 from conjugacy.core.types import Label
 from conjugacy.core.wording import counted, listed, quoted
 from conjugacy.models import cautions
@@ -68,10 +65,8 @@ class TablePresentation(Classifier):
 
 def suspicions_of(frame: pd.DataFrame) -> tuple[str, ...]:
     """What the training rows show of their columns, which the fit keeps in words."""
-    numbers = frame.select_dtypes("number", exclude="timedelta")
-    cells = {name: column.dropna().to_numpy(float) for name, column in numbers.items()}
-    ends = {f"column {quoted(name)}": Extremes.of(x) for name, x in cells.items() if len(x)}
-    return (*_row_numbers(frame), *_dates_as_text(frame), *cautions.of_sentinels(ends))
+    row_numbers, sentinels = cautions.of_row_numbers(frame), cautions.of_sentinel_columns(frame)
+    return (*row_numbers, *_dates_as_text(frame), *sentinels)
 
 
 def _dates_as_text(frame: pd.DataFrame) -> tuple[str, ...]:
@@ -98,20 +93,3 @@ def mostly_new(name: Label) -> str:
         "little of these rows, and their probabilities may be poor. "
         "Write them as in the fitted rows."
     )
-
-
-def _row_numbers(frame: pd.DataFrame) -> tuple[str, ...]:
-    """A row number predicts the class in a sorted table, and nowhere else."""
-    if not is_named(frame.columns) or len(frame) < 20:
-        return ()
-    whole = [(name, column) for name, column in frame.items() if column.dtype.kind in "iu"]
-    suspects = [
-        name
-        for name, column in whole
-        if (column.is_monotonic_increasing or is_id_name(name)) and column.is_unique
-    ]
-    caution = (
-        f"Column {listed(suspects)} looks like a row number or an ID, but is used as a number. "
-        "Leave it out, unless it is a measurement."
-    )
-    return (caution,) if suspects else ()

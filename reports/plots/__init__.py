@@ -2,6 +2,7 @@
 
 from conjugacy.reports.plots.checks import cdf_difference, draws_density
 from conjugacy.reports.plots.columns import explanation, importance
+from conjugacy.reports.plots.components import clusters
 from conjugacy.reports.plots.decisions import calibration, confusion, roc
 from conjugacy.reports.plots.densities import posterior, updating
 from conjugacy.reports.plots.groups import intervals, lift, shrinkage
@@ -14,6 +15,7 @@ from conjugacy.reports.plots.shares import crosstab, simplex
 __all__ = [
     "calibration",
     "cdf_difference",
+    "clusters",
     "coefficients",
     "confusion",
     "crosstab",

@@ -1,10 +1,10 @@
 """A classifier's densities and decision regions, in one or two dimensions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,11 @@ from scipy.special import softmax
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.inputs import warn_if_reordered
-from conjugacy.core.labels import as_column, position, positions
-from conjugacy.core.rows import Rows, read_rows
-from conjugacy.core.types import Column, Label, Numbers, Table
+from conjugacy.core.labels import as_column, positions
+from conjugacy.core.rows import read_rows
+from conjugacy.core.types import Column, Label, Table
 from conjugacy.inference.decisions.actions import least_loss, read_loss
 from conjugacy.models.base import ExactFit
-from conjugacy.models.gaussian_classes.prediction.densities import Densities
 from conjugacy.models.gaussian_classes.prediction.predictions import Predictive
 from conjugacy.reports.plots.style import (
     BLACK,
@@ -34,6 +33,15 @@ from conjugacy.reports.plots.style import (
     short,
     styled,
 )
+from conjugacy.reports.plots.views import (
+    MOST_NAMES,
+    MOST_POINTS,
+    HasClassDensities,
+    View,
+    chosen_columns,
+    contours_of,
+    limits,
+)
 
 _RULES = {
     "bayes": "Bayesian",
@@ -42,60 +50,26 @@ _RULES = {
     "unbiased": "plug-in unbiased",
 }
 _DASHES: tuple[Literal["-", "--"], ...] = ("-", "--")
-_MOST_POINTS, _MOST_NAMES = 3000, 12
 _MOST_GRID_CELLS, _MOST_OUTLINED = 8_000_000, 30
-
-
-@runtime_checkable
-class _HasClassDensities(Protocol):
-    """A fit that gives each class a share, and a Gaussian or Student-t density."""
-
-    @property
-    def classes(self) -> pd.Index: ...
-    @property
-    def features(self) -> pd.Index: ...
-    @property
-    def covariance_kind(self) -> str: ...
-    def densities(self, predictive: Predictive) -> Densities: ...
-    def log_shares(self, predictive: Predictive, class_priors: Numbers | None) -> Array: ...
-    def discriminants(self) -> tuple[Array, Array, Array]: ...
-    def telling_features(self) -> Array: ...
-
-
-@dataclass(frozen=True)
-class _View:
-    """Chosen `columns`, in rising order, or else the coordinates (x − origin) @ axes."""
-
-    names: list[str]
-    origin: Array
-    axes: Array
-    columns: list[int] | None
 
 
 @dataclass(frozen=True)
 class _Rule:
     """A way to choose an action."""
 
-    fit: _HasClassDensities
+    fit: HasClassDensities
     predictive: Predictive
     loss: Table | None
 
-    def densities(self, view: _View) -> Densities:
-        """The class densities of the view's coordinates, with all else marginalised."""
-        whole = self.fit.densities(self.predictive)
-        return whole.projected(view.origin, view.axes, are_columns=view.columns is not None)
-
-    def log_joint(self, view: _View, points: Array) -> Array:
-        rows = Rows(points, pd.Index(view.names), pd.RangeIndex(len(points)))
-        used, shares = np.ones(len(view.names), bool), self.fit.log_shares(self.predictive, None)
-        return self.densities(view).evaluate(rows, used, shares, lambda joint: joint).T
+    def log_joint(self, view: View, points: Array) -> Array:
+        return view.log_joint(self.fit, self.predictive, points)
 
     @cached_property
     def costs(self) -> pd.DataFrame:
         classes = self.fit.classes
         return read_loss(1 - np.eye(len(classes)) if self.loss is None else self.loss, classes)
 
-    def choices(self, view: _View, points: Array) -> tuple[Array, Array]:
+    def choices(self, view: View, points: Array) -> tuple[Array, Array]:
         """The best action at each point, and the expected loss of every action."""
         probabilities = softmax(self.log_joint(view, points), axis=1)
         if self.loss is None:
@@ -107,31 +81,11 @@ class _Rule:
         return f"{_RULES[self.predictive]}, {self.fit.covariance_kind}{costs}"
 
 
-def _view(fit: _HasClassDensities, features: Label | Sequence[Label] | None) -> _View:
-    width = len(fit.features)
-    if features is None and width > 2 and len(fit.classes) > 2:
+def _view(fit: HasClassDensities, features: Label | Sequence[Label] | None) -> View:
+    if features is None and len(fit.features) > 2 and len(fit.classes) > 2:
         origin, axes, _ = fit.discriminants()
-        return _View(["discriminant 1", "discriminant 2"], origin, axes[:, :2], None)
-    columns = _columns(fit, features)
-    return _View(
-        [short(fit.features[j]) for j in columns],
-        np.zeros(width),
-        np.eye(width)[:, columns],
-        columns,
-    )
-
-
-def _columns(fit: _HasClassDensities, features: Label | Sequence[Label] | None) -> list[int]:
-    """The positions of the chosen features, or else of the two most telling."""
-    if features is None:
-        return sorted(fit.telling_features()[:2].tolist())
-    wanted = (
-        features if isinstance(features, Iterable) and not np.isscalar(features) else [features]
-    )
-    columns = [position(name, fit.features, "feature") for name in wanted]
-    if len(set(columns)) != len(columns) or len(columns) not in (1, 2):
-        raise ValueError("features must name one column, or two different ones.")
-    return columns
+        return View(["discriminant 1", "discriminant 2"], origin, axes[:, :2], None)
+    return View.of_columns(fit, chosen_columns(fit, features))
 
 
 @styled
@@ -156,7 +110,7 @@ def decision_regions(
     >>> X, y = cj.datasets.penguins()
     >>> ax = cj.plots.decision_regions(cj.GaussianClasses().fit(X, y), X, y, against="mle")
     """
-    if not isinstance(fit, _HasClassDensities):
+    if not isinstance(fit, HasClassDensities):
         raise ValueError(
             "Decision regions need a fit of GaussianClasses. For others, use plots.importance."
         )
@@ -164,31 +118,31 @@ def decision_regions(
         raise ValueError("Give both X and y to show the rows, or neither.")
     rule, view = _Rule(fit, predictive, loss), _view(fit, features)
     rules = [rule] if against is None else [rule, _rival(rule, against)]
-    contours = _contours(rule.densities(view))
+    contours = contours_of(view.densities(fit, predictive))
     points, codes = _rows_in_view(fit, view, X, y)
-    low, high = _limits(points, contours)
+    low, high = limits(points, contours)
     ax = canvas(ax, f"Decision regions: {rule}", view.names[0], [*view.names, "share × density"][1])
     boundaries = _draw_regions(ax, rules, view, low, high)
     classes = _draw_classes(ax, fit.classes, points, codes, contours)
     ax.set_xlim(low[0], high[0])
     ax.set_ylim(*((0, None) if len(view.names) == 1 else (low[1], high[1])))
     place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15), "columnspacing": 1.2}
-    entries = [*classes[:_MOST_NAMES], *_other_actions(rule), *boundaries]
+    entries = [*classes[:MOST_NAMES], *_other_actions(rule), *boundaries]
     key = _legend_title(len(fit.classes), len(view.names))
     legend(ax, entries, ncols=3, title=key, title_fontsize=9, **place)
     return ax
 
 
 def _legend_title(classes: int, dimensions: int) -> str:
-    if classes > _MOST_NAMES:
-        return f"{_MOST_NAMES} of {classes} classes"
+    if classes > MOST_NAMES:
+        return f"{MOST_NAMES} of {classes} classes"
     contours = "Contours hold 50% and 95% of a class.\n" * (dimensions == 2)
     return f"{contours}The choice changes at a black line."
 
 
 def _rival(rule: _Rule, against: Predictive | ExactFit | Table) -> _Rule:
     """The same rule with another fit, predictive or loss."""
-    if isinstance(against, _HasClassDensities):
+    if isinstance(against, HasClassDensities):
         if not against.features.equals(rule.fit.features):
             raise ValueError("against must be a fit of the same features.")
         return replace(rule, fit=against)
@@ -197,25 +151,16 @@ def _rival(rule: _Rule, against: Predictive | ExactFit | Table) -> _Rule:
 
 
 def _rows_in_view(
-    fit: _HasClassDensities, view: _View, X: Table | None, y: Column | None
+    fit: HasClassDensities, view: View, X: Table | None, y: Column | None
 ) -> tuple[Array, Array]:
     """The coordinates of a sample of the rows, and their class codes."""
     if X is None:
         return np.empty((0, len(view.names))), np.empty(0, dtype=np.intp)
     warn_if_reordered(X=X, y=y)
     values = read_rows(X, fit.features).values
-    shown = np.random.default_rng(0).permutation(len(values))[:_MOST_POINTS]
+    shown = np.random.default_rng(0).permutation(len(values))[:MOST_POINTS]
     values, labels = values[shown], np.asarray(as_column(y, "y"), dtype=object)[shown]
-    points = (values - view.origin) @ view.axes if view.columns is None else values[:, view.columns]
-    return points, positions(np.where(pd.isna(labels), np.nan, labels), fit.classes)
-
-
-def _limits(points: Array, contours: Array) -> tuple[Array, Array]:
-    """The lowest and highest corner of the plot."""
-    # A class with few rows has a vast 95% region, which would leave the rest a speck.
-    extent = np.vstack([points, *contours[:, 0], *([] if len(points) else contours[:, 1])])
-    low, high = np.nanmin(extent, axis=0), np.nanmax(extent, axis=0)
-    return low - 0.12 * (high - low), high + 0.12 * (high - low)
+    return view.of(values), positions(np.where(pd.isna(labels), np.nan, labels), fit.classes)
 
 
 def _draw_classes(
@@ -248,23 +193,6 @@ def _other_actions(rule: _Rule) -> list[LegendEntry]:
     ]
 
 
-def _contours(densities: Densities) -> Array:
-    """Ellipses of shape (K, 2 levels, points, dimensions) that hold 50% and 95% of each class."""
-    location = densities.location.reshape(len(densities.location), -1)
-    outside = np.array([0.5, 0.05])
-    # In two dimensions, P(q > r²) is exp(−r²/2), or for a Student-t (1 + r²)^(−df/2).
-    squares = (
-        -2 * np.log(outside)
-        if densities.df is None
-        else outside ** (-2 / densities.df[:, None]) - 1
-    )
-    radii = np.sqrt(squares / densities.weight[:, None])
-    angles = np.linspace(0, 2 * np.pi, 100)
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])[:, : location.shape[1]]
-    ellipses = (circle @ np.linalg.cholesky(densities.dense).mT)[:, None] * radii[..., None, None]
-    return np.asarray(location[:, None, None] + ellipses)
-
-
 def _action_colours(rule: _Rule) -> pd.Series:
     """An action that names a class has its colour, and the others take those left over."""
     classes, actions = rule.fit.classes, rule.costs.columns
@@ -276,7 +204,7 @@ def _action_colours(rule: _Rule) -> pd.Series:
 
 
 def _draw_regions(
-    ax: Axes, rules: list[_Rule], view: _View, low: Array, high: Array
+    ax: Axes, rules: list[_Rule], view: View, low: Array, high: Array
 ) -> list[LegendEntry]:
     """The first rule's regions and every rule's boundaries, with a legend if there are two."""
     # The grid holds a probability of every class, so it coarsens where there are very many.

@@ -259,14 +259,6 @@ class GaussianClassesFit(GaussianFit, Classifier):
         culprits = odd_columns(self.densities("bayes"), cells, UNUSUAL_TAIL)
         return flags(culprits, self.features, rows.index)
 
-    def _knowing(self, row: Table) -> tuple[pd.DataFrame, Callable[[Array], Array]]:
-        values = read_rows(row, self.features).values
-
-        def logs(known: Array) -> Array:
-            return np.asarray(self.predict_log_proba(np.where(known, values, np.nan)))
-
-        return pd.DataFrame(values), logs
-
     @property
     def missing(self) -> Array:
         return self.statistics.missing
