@@ -20,7 +20,7 @@ FEWEST_ROWS, _SMALLEST_SHARE = 5, 1 / 8
 # Bhattacharyya distances. Equal Normals that lie z sd apart have z²/8.
 _ONE_CLUSTER, _TOUCHING, _WIDE_GAP = (z**2 / 8 for z in (2.6, 3.3, 5.0))
 # In log evidence, but for the share.
-_TOLL_SHARE, _LEAST_TOLL, _CLEAR_LEAD = 0.04, 1.0, 10.0
+_TOLL_SHARE, _LEAST_TOLL, _CLEAR_LEAD, _LEAD_OF_ONE = 0.04, 1.0, 10.0, 3.0
 
 
 def are_strays(counts: Array) -> Array:
@@ -151,7 +151,9 @@ class Choice:
     @property
     def rivals(self) -> list[int]:
         """The other numbers of clusters that fit nearly as well, or better."""
-        near = {c.clusters for c in self.tried if c.bound > self._chosen.bound - _CLEAR_LEAD}
+        # A needless second cluster costs only a little, so one cluster never has a wide lead.
+        lead = _CLEAR_LEAD if self._chosen.clusters > 1 else _LEAD_OF_ONE
+        near = {c.clusters for c in self.tried if c.bound > self._chosen.bound - lead}
         return sorted(near - {self._chosen.clusters})
 
     @property

@@ -137,8 +137,6 @@ class Fitting:
         """The share of the rows in clusters, found without the labels, that hold no label."""
         search = self._search.reduced()
         best, codes = choose(search.candidates(None, _SIMPLEST_FIRST, self.done)), self._sorted[1]
-        if best.islands.max() < len(self.sample.classes):
-            return 0.0
         island = best.islands[best.fitted.memberships(search.cells).argmax(axis=0)]
         share = float(np.isin(island[codes < 0], island[codes >= 0], invert=True).mean())
         return share * (share >= _SIZEABLE_SHARE)

@@ -1,5 +1,6 @@
 """What a mixture tells a reader: how many clusters, how surely, and what each is like."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, Self
 
@@ -8,7 +9,6 @@ import pandas as pd
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.audience import worded
-from conjugacy.core.caution import Caution, Gravity
 from conjugacy.core.display import Panel
 from conjugacy.core.labels import is_named
 from conjugacy.core.wording import counted, joined, listed, number, plain, quoted, rounded_percent
@@ -23,7 +23,7 @@ from conjugacy.models.gaussian_mixture.sample import Sample
 from conjugacy.models.gaussian_mixture.scaling import Scaling
 
 _CLUSTERS_IN_WORDS, _COLUMNS_SHOWN, _CANDIDATES_SHOWN = 12, 8, 12
-_FEW_ROWS = 50
+_FEW_ROWS, _MANY_COPIES, _FEW_DISTINCT = 50, 0.25, 20
 NEEDS_ROWS = (
     "A mixture has no sufficient statistics, and this fit does not hold all of its rows. "
     "Pass rows=X, or rows=(X, y) if some were labelled."
@@ -59,9 +59,32 @@ class Seen:
         frame = pd.DataFrame(sample.values, columns=sample.features)
         is_whole = ((sample.values % 1 == 0) & (np.abs(sample.values) < 2**53)).all(axis=0)
         whole = frame.loc[:, is_whole].astype(np.int64)
-        found = (*cautions.of_row_numbers(whole), *cautions.of_sentinel_columns(frame))
+        found = (
+            *cautions.of_row_numbers(whole),
+            *cautions.of_sentinel_columns(frame),
+            *_copies(frame),
+        )
         counts = sample.rows, sample.labelled, sample.dropped, len(sample.values)
         return cls(sample.features, *counts, sample.missing, found)
+
+
+def _copies(frame: pd.DataFrame) -> list[str]:
+    """Rows also repeat by chance, where their columns have few values."""
+    copies = int((is_copy := frame.duplicated()).sum())
+    if copies < _MANY_COPIES * len(frame):
+        return []
+    distinct = frame[~is_copy]
+    alike = (
+        (cells.value_counts(normalize=True, dropna=False) ** 2).sum()
+        for _, cells in distinct.items()
+    )
+    if len(distinct) < _FEW_DISTINCT or len(distinct) * math.prod(alike) > _MANY_COPIES / 10:
+        return []
+    text = (
+        f"{rounded_percent(copies / len(frame), 2)} of the rows repeat another exactly. If they are "
+        "copies, they make chance clumps look like clusters: drop them, and fit again."
+    )
+    return [text]
 
 
 class MixturePresentation(Labeller, Fit):
@@ -125,12 +148,12 @@ class MixturePresentation(Labeller, Fit):
                 f"{self.seen.labelled:,} had a label."
             )
         if self.model.components is not None:
-            return f"The {rows} were divided into {counted(count, 'cluster')}, as asked."
+            return f"Asked for {self.components}, it divides the {rows} into {counted(count, 'cluster')}."
         if count > 1:
             return f"The {rows} fall into {count} clusters. {self._clarity()}"
         few = " With so few rows, only a wide gap would show." * (self.seen.rows < _FEW_ROWS)
         doubt = f" {self._clarity()}" if self.mixture.choice.rivals else ""
-        return f"There is only one cluster: the {rows} show no separate groups.{doubt}{few}"
+        return f"There is only one cluster: no separate groups show in the {rows}.{doubt}{few}"
 
     def _clarity(self) -> str:
         choice, count = self.mixture.choice, len(self.classes)
@@ -202,7 +225,7 @@ class MixturePresentation(Labeller, Fit):
                 "a cluster with no labelled row. If they are another class, they get a wrong one "
                 "here. Fit without the labels to find them, and label a few."
             )
-            found.append(Caution(text, Gravity.WRONG))
+            found.append(text)
         if self.seen.labelled == self.seen.rows and -1 in self.classes and 0 in self.classes:
             found.append("The label -1 is taken as a class. For no label, leave the value missing.")
         if not choice.converged:

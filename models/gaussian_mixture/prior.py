@@ -15,7 +15,7 @@ from conjugacy.models.gaussian_classes.model import Covariance
 
 ALPHA = 1.0
 """The Dirichlet prior's count for each component."""
-_KAPPA, _SHARE_OF_VARIANCE, _LEAST_SHRINKAGE = 0.03, 0.5, 0.05
+_KAPPA, _SHARE_OF_VARIANCE, _LEAST_SHRINKAGE, _LEAST_STRENGTH = 0.03, 0.5, 0.05, 0.1
 # In ratios of the table's variance to that within components, along any direction.
 _TOO_BROAD, _BROAD_ENOUGH = 100.0, 10.0
 
@@ -24,11 +24,13 @@ _TOO_BROAD, _BROAD_ENOUGH = 100.0, 10.0
 class Recipe:
     """Before its rows, a component is expected to have half the covariance `typical`.
 
-    That has shape (d, d), or (d,) in a table too wide for correlations, and is worth d + 1 rows.
+    That has shape (d, d), or (d,) in a table too wide for correlations, and is worth d + 1 rows
+    times its `strength`.
     """
 
     typical: Array
     kappa: float = _KAPPA
+    strength: float = 1.0
 
     @classmethod
     def of(cls, covariance: Array, rows: int) -> Self:
@@ -49,9 +51,14 @@ class Recipe:
         roots = within @ axes * np.sqrt(np.minimum(ratios, _BROAD_ENOUGH))
         return replace(cls.of(roots @ roots.T, rows), kappa=_KAPPA * _BROAD_ENOUGH / ratios[-1])
 
+    def for_just(self, components: int) -> Self:
+        """With the number fixed, the prior need not hold back a split, and the rows can speak."""
+        return replace(self, strength=max(_LEAST_STRENGTH, components**-2))
+
     def prior(self, components: int, covariance: Covariance) -> NIWParameters:
         width = len(self.typical)
-        scale = _SHARE_OF_VARIANCE * (width + 1) * self.typical
+        worth = self.strength * (width + 1)
+        scale = _SHARE_OF_VARIANCE * worth * self.typical
         if covariance == "diagonal":
             blocks = (np.diag(scale) if scale.ndim == 2 else scale)[:, None, None]
         else:
@@ -60,6 +67,6 @@ class Recipe:
         return NIWParameters(
             np.zeros((components, *blocks.shape[:2])),
             np.full(components, self.kappa),
-            np.full(matrices, size + width + 2.0),
+            np.full(matrices, size + 1 + worth),
             np.broadcast_to(blocks, (matrices, *blocks.shape)),
         )

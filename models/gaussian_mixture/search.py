@@ -100,13 +100,17 @@ class Search:
         return [linkage(pdist(view).round(9), "ward") for view in views]
 
     def of_size(self, components: int, covariances: Sequence[Covariance]) -> Iterator[Candidate]:
-        """Each covariance starts from the trees, and from where the one before it ended."""
+        """Each covariance starts from the trees, and from where the one before it ended.
+
+        A full one is always led by a shared one, which has fewer poor optima.
+        """
         cuts = [np.zeros(len(self._rows_in_tree), dtype=int)]
         if components > 1:
             cuts = [fcluster(tree, components, "maxclust") - 1 for tree in self._trees]
         distinct = {_canonical(cut): cut for cut in cuts}
         earlier: list[Array] = []
-        for covariance in covariances:
+        is_led = components > 1 and tuple(covariances) == ("full",)
+        for covariance in ("shared", "full") if is_led else covariances:
             starts = [
                 self.start(covariance, np.eye(components)[:, cut], self._rows_in_tree)
                 for cut in distinct.values()
@@ -114,7 +118,8 @@ class Search:
             starts += [self.start(covariance, weights) for weights in earlier]
             found = self.fitted(covariance, starts)
             earlier = [found.fitted.memberships(self.cells)] if components > 1 else []
-            yield found
+            if covariance in covariances:
+                yield found
 
     def candidates(
         self,
@@ -141,7 +146,8 @@ class Search:
         done: Callable[[float], None],
     ) -> list[Candidate]:
         if components is not None:
-            found = list(self.of_size(components, covariances))
+            weak = replace(self, recipe=self.recipe.for_just(components))
+            found = list(weak.of_size(components, covariances))
             return [each for each in found if _is_full(each.fitted)] or found
         found = []
         for size in range(1, min(_MOST_COMPONENTS, len(self.cells)) + 1):
