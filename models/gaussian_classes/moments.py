@@ -29,8 +29,8 @@ def class_moments(
     values: Array, codes: Array, weights: Array | None, shape: tuple[int, int, int]
 ) -> Moments:
     """The moments of each class, for means of `shape` (K, F, p). Rows coded −1 are skipped."""
-    if weights is None and fused.pays(len(values), shape):
-        return _of_many_rows(values, codes, shape)
+    if fused.pays_to_sum(len(values), shape):
+        return _of_many_rows(values, codes, weights, shape)
     bounds = np.arange(shape[0] + 1, dtype=codes.dtype)
 
     def work(block: slice) -> list[tuple[int, Moments]]:
@@ -53,19 +53,24 @@ def class_moments(
     return counts, means, scatter
 
 
-def _of_many_rows(values: Array, codes: Array, shape: tuple[int, int, int]) -> Moments:
+def _of_many_rows(
+    values: Array, codes: Array, weights: Array | None, shape: tuple[int, int, int]
+) -> Moments:
     """The same sums as `_of_one_class`, for all classes at once, by a compiled loop."""
     from conjugacy.models.gaussian_classes.fused.moments import sums_about_origins
 
     def work(block: slice) -> Moments:
-        counts, origins, sums, squares = sums_about_origins(values[block], codes[block], shape)
+        own = None if weights is None else weights[block]
+        counts, origins, sums, squares = sums_about_origins(values[block], codes[block], own, shape)
         with np.errstate(all="ignore"):
-            shift = sums / np.maximum(counts, 1)[:, None, None]
+            shift = sums / np.where(counts > 0, counts, 1)[:, None, None]
             return counts, origins + shift, squares - counts[:, None, None, None] * outer(shift)
 
-    size = max(_CELLS_PER_TASK // 4 // values.shape[1], _SLAB_ROWS * shape[0])
+    # Merging costs as much as many rows do, if the classes or the features are many.
+    size = max(_CELLS_PER_TASK // 4 // values.shape[1], _SLAB_ROWS * shape[0], 64 * shape[2])
     with np.errstate(all="ignore"):
-        return reduce(merged, in_threads(work, blocks(len(values), size)))
+        counts, means, lower = reduce(merged, in_threads(work, blocks(len(values), size)))
+    return counts, means, np.tril(lower) + np.tril(lower, -1).mT
 
 
 def _of_one_class(
@@ -115,5 +120,7 @@ def _products(rows: Array, independent: bool) -> Array:
 
 def _is_central(rows: Array) -> bool:
     """Whether 0 lies so near these rows that it serves as the origin, which saves a pass."""
+    if len(rows) < 64:
+        return False
     low, high = rows.min(axis=0), rows.max(axis=0)
-    return len(rows) == 64 and bool((np.abs(low + high) < 4 * (high - low)).all())
+    return bool((np.abs(low + high) < 4 * (high - low)).all())

@@ -32,9 +32,9 @@ def _whitened(tile: Array, at: int, whiten: Array, k: int, i: int) -> tuple[Lane
     z0 = z1 = z2 = z3 = each(0.0)
     width = whiten.shape[1]
     for j in range(i + GROUP):
-        x, w = load(tile, at + j * LANES), (k * width + j) * width + i
-        z0, z1 = z0 + spread(whiten, w) * x, z1 + spread(whiten, w + 1) * x
-        z2, z3 = z2 + spread(whiten, w + 2) * x, z3 + spread(whiten, w + 3) * x
+        x, w = load(tile, at + j * LANES), (k * width + i) * width + j
+        z0, z1 = z0 + spread(whiten, w) * x, z1 + spread(whiten, w + width) * x
+        z2, z3 = z2 + spread(whiten, w + 2 * width) * x, z3 + spread(whiten, w + 3 * width) * x
     return z0, z1, z2, z3
 
 
@@ -47,7 +47,7 @@ def _squared_gap(z: tuple[Lanes, ...], anchors: Array, at: int) -> Lanes:
 
 @compiled(_f8[:, :, ::1], _f8[:, :, ::1], _f8[:, ::1], _f8[:, ::1])
 def _full(tile: Array, whiten: Array, anchors: Array, out: Array) -> None:
-    """|whiten[k]ᵀ x − anchors[k]|²."""
+    """|whiten[k] x − anchors[k]|²."""
     classes, width = anchors.shape
     for k in range(classes):
         for strip in range(len(tile)):
@@ -154,7 +154,7 @@ def evaluate(
     """Write constant + exponent × f(weight × distance) to out[:, start:], or its softmax.
 
     f is log1p for a Student-t. `terms` (K, 3) holds weight, exponent and constant. `whiten` is
-    (B, d, d) transposed, or (K, 1, d) for independent features. Gives up, and returns False, at
+    (B, d, d), or (K, 1, d) for independent features. Gives up, and returns False, at
     the first distance that is not finite.
     """
     classes, width = anchors.shape

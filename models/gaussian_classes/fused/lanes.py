@@ -109,6 +109,16 @@ def _spread(_: Context, array: types.Array, position: types.Type) -> _Intrinsic:
     return _LANES(array, types.intp), emit
 
 
+def _prefetch(_: Context, array: types.Array, position: types.Type) -> _Intrinsic:
+    def emit(context: BaseContext, builder: IRBuilder, _: Signature, values: _Values) -> None:
+        address = _address(context, builder, array, values[0], values[1], ir.IntType(8))
+        arguments = [address, *map(ir.IntType(32), (0, 3, 1))]  # to read, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), arguments)
+
+    return types.void(array, types.intp), emit
+
+
 load: Callable[[Array, int], Lanes] = intrinsic(_load)
 """load(array, start): the entries of a contiguous array from a flat position on."""
 store: Callable[[Array, int, Lanes], None] = intrinsic(_store)
@@ -117,6 +127,8 @@ each: Callable[[float], Lanes] = intrinsic(_each)
 """each(number): the number in every lane."""
 spread: Callable[[Array, int], Lanes] = intrinsic(_spread)
 """spread(array, position): the entry at a flat position, in every lane."""
+prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
+"""prefetch(array, position): start to bring an entry into the cache. It need not exist."""
 
 
 def _define(operation: Callable[[Lanes, Lanes], Lanes], instruction: str) -> None:

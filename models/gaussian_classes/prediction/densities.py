@@ -98,7 +98,8 @@ class Densities:
         classes = len(self.location)
         result = np.empty((*finish(np.zeros((classes, 1))).shape[:-1], len(values)))
         size = max(256, _CELLS_PER_BLOCK // max(classes, values.shape[1] // 2))
-        loop = whole.fused(log_shares) if fused.pays(len(values), whole.location.shape) else None
+        pays = fused.pays_to_predict(len(values), whole.matrix.shape)
+        loop = whole.fused(log_shares) if pays else None
 
         def work(block: slice) -> None:
             cells = values[block] if used.all() else values[block][:, used]
@@ -132,7 +133,7 @@ class Densities:
             whiten = np.sqrt(self.weight[:, None] / self.matrix[..., 0, 0])[:, None]
         else:
             (centre, whiten, anchors), weight, pad = self._whitening, self.weight, -size % GROUP
-            whiten = np.pad(whiten.mT, ((0, 0), (0, pad), (0, pad)))
+            whiten = np.pad(whiten, ((0, 0), (0, pad), (0, pad)))
             anchors = np.pad(anchors, ((0, 0), (0, pad)))
         exponent = np.full(classes, -0.5) if self.df is None else -(self.df + size) / 2
         terms = np.column_stack([weight, exponent, self._constant + log_shares])
