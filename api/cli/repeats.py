@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from conjugacy.core.identifiers import Repeats, are_given
-from conjugacy.core.sums import added
 from conjugacy.core.units import UnitSums
 from conjugacy.models.cautions import of_repeats
 from conjugacy.models.command import Rows
+from conjugacy.tables.summing import stacked
 
 _MOST_ROWS = 500_000
 
@@ -16,7 +16,7 @@ class RepeatWatch:
 
     def __init__(self, columns: Sequence[str]) -> None:
         self._columns, self._rows, self._is_sample = columns, 0, False
-        self._units: dict[str, UnitSums] = {}
+        self._kept: list[Rows] = []
 
     def through(self, batches: Iterable[Rows]) -> Iterator[Rows]:
         """The same batches without those columns."""
@@ -24,13 +24,17 @@ class RepeatWatch:
             self._is_sample = self._rows >= _MOST_ROWS
             if self._columns and not self._is_sample:
                 self._rows += len(rows[self._columns[0]])
-                self._units = added(self._units, {k: _by_unit(rows, k) for k in self._columns})
+                self._kept.append({k: rows[k] for k in (*self._columns, "by") if k in rows})
             yield {key: values for key, values in rows.items() if key not in self._columns}
 
     @property
     def cautions(self) -> list[str]:
         """Of the column that most likely names the units."""
-        found = {k: Repeats.of(k, sums.cells, self._is_sample) for k, sums in self._units.items()}
+        if not self._kept:
+            return []
+        # All at once, since sums of batches would hash each ID again at every merge.
+        rows = {key: stacked([part[key] for part in self._kept]) for key in self._kept[0]}
+        found = {k: Repeats.of(k, _by_unit(rows, k).cells, self._is_sample) for k in self._columns}
         return of_repeats({name: each for name, each in found.items() if each})
 
 

@@ -38,6 +38,13 @@ class Batch:
 
     columns: list[pa.Array]
     rows: Array
+    _encoded: dict[int, pa.DictionaryArray] = field(default_factory=dict, init=False)
+
+    def encoded(self, j: int) -> pa.DictionaryArray:
+        """A column as its distinct cells, and each row's index among them."""
+        if j not in self._encoded:
+            self._encoded[j] = self.columns[j].dictionary_encode(null_encoding="encode")
+        return self._encoded[j]
 
     def where(self, mask: Array) -> "Batch":
         """The rows at which the mask is true."""

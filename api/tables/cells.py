@@ -40,7 +40,10 @@ def is_blank(column: pa.Array) -> Array:
     """The mask of cells that are null, empty or all spaces."""
     if column.type != pa.string():
         return np.asarray(column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False))
-    blank = pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column))
+    blank = pc.equal(pc.binary_length(column), 0)
+    # As signed bytes, those of every kind of space are at most that of the plain one.
+    if np.frombuffer(raw_text(column), np.int8).min(initial=127) <= ord(" "):
+        blank = pc.or_(blank, pc.utf8_is_space(column))
     return np.asarray(blank.fill_null(True).to_numpy(zero_copy_only=False))
 
 
@@ -48,6 +51,11 @@ def raw_text(column: pa.Array) -> bytes:
     """All cells end to end, to rule something out faster than cell by cell."""
     data = column.buffers()[2] if column.type == pa.string() else None
     return b"" if data is None else bytes(data.to_pybytes())
+
+
+def may_have_letters(text: bytes) -> bool:
+    """Digits and their signs all come before the letters."""
+    return bool(np.frombuffer(text, np.uint8).max(initial=0) >= ord("A"))
 
 
 def text_row(columns: list[pa.Array], at: int) -> list[str]:

@@ -170,7 +170,9 @@ class NumberReader:
     def _caution_of_dashes(self, batch: Batch, j: int) -> None:
         """Without a currency, an accounting format's 0 is only a dash with spaces around it."""
         column = batch.columns[j]
-        if b" - " in raw_text(column) and pc.match_substring_regex(column, "^ +- +$").true_count:
+        # The search for one byte is many times as fast as that for three.
+        may_have = b" " in (text := raw_text(column)) and b" - " in text
+        if may_have and pc.match_substring_regex(column, "^ +- +$").true_count:
             problem = "a dash counts as no value. If it is a spreadsheet's way to show 0, write 0."
             self._table.caution(problem, column=j)
 

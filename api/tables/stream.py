@@ -144,7 +144,9 @@ class Stream:
             np.isin(list(self._numeric), self._counts),
         )
         everything = chain([first], batches)
-        self._batches = everything if options.all_rows else self._totals.without(everything)
+        labelled = [j for key in (*self._labels, *self._outcomes) for j in self._columns[key]]
+        data = self._totals.without(everything, [*labelled, *self._levels])
+        self._batches = everything if options.all_rows else data
 
     def _prepare(
         self, key: str, column: Wanted, first: Batch, options: ReadOptions, worded: set[int]

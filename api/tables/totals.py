@@ -9,7 +9,7 @@ held back. At the end, the sums of the other rows tell whether it is one:
     Average  15     left out: it stands below them, and is their mean
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ from conjugacy.core.arrays import Array
 from conjugacy.core.wording import counted
 from conjugacy.tables.batches import Batch, Table
 from conjugacy.tables.body import KEEP_THEM
-from conjugacy.tables.cells import is_figure, raw_text, text_row
+from conjugacy.tables.cells import is_figure, may_have_letters, raw_text, text_row
 
 _TOTAL = (
     "(grand |sub[- ]?|overall )?totals?|sum|gesamt(ergebnis|summe)?|insgesamt|(zwischen)?summe|"
@@ -39,13 +39,14 @@ _MOST_INEXACT_TOTALS, _MOST_STATISTICS = 5, 8
 _LAYERS = np.arange(1, 8)[:, None]
 
 
-def _marked(batch: Batch, pattern: str) -> Array:
-    """The rows in which some cell matches."""
+def _marked(batch: Batch, pattern: str, labelled: Container[int] = ()) -> Array:
+    """The rows in which some cell matches. `labelled` columns have few distinct cells."""
     marked = np.zeros(len(batch.rows), dtype=bool)
-    for column in batch.columns:
-        # Digits and signs all come before the letters, and one search of all the text is quick.
-        text = raw_text(column)
-        if np.frombuffer(text, np.uint8).max(initial=0) < ord("A"):
+    for j, column in enumerate(batch.columns):
+        is_coded = j in labelled and column.type == pa.string()
+        # One search of all the text is quick.
+        text = raw_text(batch.encoded(j).dictionary if is_coded else column)
+        if not may_have_letters(text):
             continue
         anywhere = f"(?i){_TOTAL}|{_WHOLE}|{_STATISTIC}"
         if pc.match_substring_regex(text.decode(errors="ignore"), anywhere).as_py():
@@ -55,9 +56,9 @@ def _marked(batch: Batch, pattern: str) -> Array:
     return marked
 
 
-def _suspects(batch: Batch) -> Array:
+def _suspects(batch: Batch, labelled: Container[int]) -> Array:
     """Rows with a word for a total, and a first or last row of figures whose label is blank."""
-    marked = _marked(batch, _POSSIBLE)
+    marked = _marked(batch, _POSSIBLE, labelled)
     for end, neighbour in ((0, 1), (-1, -2)) if len(marked) > 2 else ():
         row, other = text_row(batch.columns, end), text_row(batch.columns, neighbour)
         blanked = any(theirs and not own for own, theirs in zip(row, other, strict=True))
@@ -95,11 +96,11 @@ class Totals:
         self._rows, self._rows_above_zero = 0, 0
         self._ends: dict[int, Array] = {}  # the numbers of the first and the last row
 
-    def without(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def without(self, batches: Iterable[Batch], labelled: Container[int]) -> Iterator[Batch]:
         """The rows that are no totals. The caller hands each batch's numbers to `add`."""
         held: list[Batch] | None = []
         for batch in batches:
-            if held is not None and (marked := _suspects(batch)).any():
+            if held is not None and (marked := _suspects(batch, labelled)).any():
                 held.append(batch.where(marked))
                 batch = batch.where(~marked)
                 if sum(len(part.rows) for part in held) > _MOST_HELD:

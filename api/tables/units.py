@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugacy.core.wording import quoted
-from conjugacy.tables.cells import CURRENCY, first_true, raw_text
+from conjugacy.tables.cells import CURRENCY, first_true, may_have_letters, raw_text
 
 _SPACE, _DASH, _WORD = r"[\s\pZ]*", "[-–—]", r"[\pL°][\pL°/²³.]{0,7}"
 _CELL = (
@@ -43,8 +43,10 @@ class Measured:
 
 def measured(column: pa.Array) -> Measured:
     """Takes the units off. The dash of an accounting format, as in '$ -', is its 0."""
-    # Two quick searches, since taking every cell apart is slow.
-    if not raw_text(column).translate(None, _PLAIN_BYTES):
+    # The quickest searches come first, since taking every cell apart is slow.
+    text = raw_text(column)
+    may_have_unit = may_have_letters(text) or b"$" in text or b"%" in text
+    if not (may_have_unit and text.translate(None, _PLAIN_BYTES)):
         return Measured(column)
     if not pc.match_substring_regex(column, rf"{CURRENCY}|%|\d{_SPACE}{_WORD}").true_count:
         return Measured(column)

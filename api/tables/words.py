@@ -43,7 +43,7 @@ def _coded(table: Table, batch: Batch, j: int, code_of: Callable[[str], int]) ->
     """Each cell's code, asking once for each distinct text. A refusal names its first row."""
     column = batch.columns[j]
     try:
-        encoded = column.dictionary_encode(null_encoding="encode")
+        encoded = batch.encoded(j)
         texts = _texts(encoded.dictionary)
     except pa.ArrowException:
         raise table.error(
@@ -56,7 +56,7 @@ def _coded(table: Table, batch: Batch, j: int, code_of: Callable[[str], int]) ->
             codes[i] = -1 if text is None or is_nan else code_of(text)
         except ValueError as error:
             raise table.error(batch.rows[np.argmax(indices == i)], j, str(error)) from None
-    return np.asarray(codes[indices])
+    return codes.take(indices)
 
 
 def _likeness(label: str) -> str:
@@ -260,7 +260,7 @@ def _sorted(labels: Sequence[Label]) -> tuple[Array, pd.CategoricalDtype]:
 
 
 def _categorical(codes: Array, indices: Array, kind: pd.CategoricalDtype) -> pd.Categorical:
-    return pd.Categorical.from_codes(indices[codes], dtype=kind, validate=False)
+    return pd.Categorical.from_codes(indices.take(codes), dtype=kind, validate=False)
 
 
 def _as_word(text: str) -> str:
