@@ -25,7 +25,13 @@ PEERS = {
     "diagonal": ("GaussianNB", [GaussianNB()]),
 }
 # For fit and for predict_proba, each timed straight after the peer's, with no pause.
-TARGETS = {"full": (6, 6), "shared": (1, 2.5), "diagonal": (1, 10)}
+TARGETS = {
+    ("full", 32): (7, 12),
+    ("shared", 32): (1, 2.5),
+    ("diagonal", 32): (1, 10),
+    ("full", 4): (None, 8),
+    ("full", 256): (3, 3),
+}
 
 
 def row(work, peer, ours, theirs, target=None, unit="ms"):
@@ -37,7 +43,7 @@ def row(work, peer, ours, theirs, target=None, unit="ms"):
     print(f"| {work} | {peer} | {sizes} | {theirs / ours:.2f} | {goal} |", flush=True)
 
 
-def large(rows, width, kinds, targets):
+def large(rows, width, kinds):
     rng = np.random.default_rng(0)
     y = rng.integers(8, size=rows)
     X = rng.standard_normal((rows, width)) @ (
@@ -48,8 +54,8 @@ def large(rows, width, kinds, targets):
     for kind in kinds:
         name, peers = PEERS[kind]
         model = cj.GaussianClasses(kind)
-        to_fit, to_predict = TARGETS[kind] if targets else (None, None)
-        # The first call on this many cells loads the compiled loops.
+        to_fit, to_predict = TARGETS[kind, width]
+        # On the first data this loads the compiled loops, which then serve all the others.
         model.fit(X, y).predict_proba(X)
         # Only the fastest solver is timed again.
         peer = peers[seconds(*(partial(peer.fit, X, y) for peer in peers), rounds=1).argmin()]
@@ -60,7 +66,7 @@ def large(rows, width, kinds, targets):
         row(f"predict_proba, {kind}, {size}", name, *predicting, to_predict)
         if kind == "full":
             memory = (extra_megabytes(partial(each.fit, X, y)) for each in (model, peer))
-            row(f"extra memory in fit, {size}", name, *memory, 4 if targets else None, "MB")
+            row(f"extra memory in fit, {size}", name, *memory, 4 if width == 32 else None, "MB")
             floors = _floors(X, size, fitting[0], predicting[0])
     return floors
 
@@ -84,7 +90,7 @@ def small():
         lambda: QDA().fit(X, y).predict(X),
         repeats=50,
     )
-    row("fit and predict on iris", "QDA", *times, 1 / 3)
+    row("fit and predict on iris", "QDA", *times, 1)
 
     successes, trials = [80, 80, 66], [1500, 1200, 1000]
 
@@ -136,14 +142,11 @@ if __name__ == "__main__":
     parser.add_argument("--targets-only", action="store_true", help="skip 4 and 256 features")
     options = parser.parse_args()
     print("| Work | Peer | conjugacy | Peer | Ratio | Target |\n|---|---|---|---|---|---|")
-    floors = [large(1_000_000, 32, PEERS, targets=True)]
+    floors = [large(1_000_000, 32, PEERS)]
     small()
     whole_process()
     if not options.targets_only:
-        floors += [
-            large(rows, width, ["full"], targets=False)
-            for rows, width in ((1_000_000, 4), (200_000, 256))
-        ]
+        floors += [large(rows, width, ["full"]) for rows, width in ((1_000_000, 4), (200_000, 256))]
     print(
         "\n| Data | One read | Matrix product | Fit, in reads | of that rate | Predict, in reads "
         "| of that rate |"

@@ -56,7 +56,7 @@ def _coded(table: Table, batch: Batch, j: int, code_of: Callable[[str], int]) ->
             codes[i] = -1 if text is None or is_nan else code_of(text)
         except ValueError as error:
             raise table.error(batch.rows[np.argmax(indices == i)], j, str(error)) from None
-    return codes.take(indices)
+    return np.asarray(codes.take(indices))
 
 
 def _likeness(label: str) -> str:

@@ -12,6 +12,8 @@ import pytest
 from command_line import mistake, run
 from numpy.testing import assert_allclose
 
+from conjugacy.tables.cells import is_blank
+
 pytestmark = pytest.mark.usefixtures("workdir")
 
 
@@ -163,3 +165,8 @@ def test_a_later_file_in_another_unit_gets_a_caution(first, second):
         assert "unit" not in run(f"{command} --update fit.json t.csv").err
         assert "give both one unit" in run(f"{command} --update fit.json u.csv").err
     assert "give both one unit" in run("predict fit.json u.csv --out out.csv").err
+
+
+@pytest.mark.parametrize("cell", ["", " ", "\t", "\u00a0", "\u2003\u3000", "!", "é", " 1"])
+def test_a_cell_of_any_spaces_is_blank(cell):
+    assert is_blank(pa.array(["1", cell, None])).tolist() == [False, not cell.strip(), True]

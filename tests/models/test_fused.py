@@ -11,6 +11,7 @@ import conjugacy as cj
 from conjugacy.models.gaussian_classes import fused
 from conjugacy.models.gaussian_classes.fused import densities, elementary
 from conjugacy.models.gaussian_classes.model import COVARIANCES
+from conjugacy.models.gaussian_classes.moments import class_moments
 
 
 def data(width, offset=0.0, rows=1003):
@@ -21,6 +22,7 @@ def data(width, offset=0.0, rows=1003):
 
 
 def both_ways(monkeypatch, work):
+    monkeypatch.setattr(fused, "LEAST_CELLS", np.inf)
     plain = work()
     monkeypatch.setattr(fused, "LEAST_CELLS", 0)
     return work(), plain
@@ -38,9 +40,31 @@ def test_statistics_agree(monkeypatch, covariance, width, offset):
     np.testing.assert_allclose(ours.scatter, plain.scatter, rtol=1e-10)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("independent", [False, True])
+@pytest.mark.parametrize(("width", "rows"), [(1, 1003), (8, 1003), (19, 120_000), (130, 9000)])
+def test_weighted_moments_are_numpys(monkeypatch, order, independent, width, rows):
+    X, y = data(width, rows=rows)
+    # They add up to less than 1. The first rows are light and far out, or count for nothing.
+    weights = np.random.default_rng(1).random(rows) / rows
+    X[:20], weights[:20] = 1e9, 1e-30
+    X[20:30], weights[20:25], y[25:30] = np.nan, 0, -1
+    monkeypatch.setattr(fused, "LEAST_CELLS", 0)
+    shape = (4, width, 1) if independent else (4, 1, width)
+    counts, means, scatter = class_moments(np.asarray(X, order=order), y, weights, shape)
+    for k in range(3):
+        x, w = (values[(y == k) & (weights > 0)] for values in (X, weights))
+        expected = w.sum() * np.atleast_2d(np.cov(x.T, aweights=w, ddof=0))
+        expected = np.diag(expected) if independent else expected.ravel()
+        np.testing.assert_allclose(counts[k], w.sum(), rtol=1e-12)
+        np.testing.assert_allclose(means[k].ravel(), np.average(x, 0, w), atol=1e-12)
+        np.testing.assert_allclose(scatter[k].ravel(), expected, rtol=1e-10)
+    assert not (counts[3] or means[3].any() or scatter[3].any())
+
+
 @pytest.mark.parametrize("covariance", COVARIANCES)
 @pytest.mark.parametrize("predictive", ["bayes", "mle"])
-@pytest.mark.parametrize(("width", "offset"), [(1, 0), (5, 1e9), (16, 0)])
+@pytest.mark.parametrize(("width", "offset"), [(1, 0), (5, 1e9), (16, 0), (101, 0)])
 def test_predictions_agree(monkeypatch, covariance, predictive, width, offset):
     X, y = data(width, offset)
     fit, gappy = cj.GaussianClasses(covariance).fit(X, y), np.where(offset + 3 < X, np.nan, X)
@@ -98,6 +122,15 @@ def test_log1p_and_exp_are_right_to_the_last_places():
     logs, powers = np.transpose([pair(value) for value in x])
     np.testing.assert_allclose(logs, np.log1p(x), rtol=6e-16)
     np.testing.assert_allclose(powers, np.exp(-x), rtol=6e-16, atol=1e-323)
+
+
+def test_the_loops_begin_once_large_calls_add_up(monkeypatch):
+    monkeypatch.setattr(fused, "_work_so_far", 0)
+    means, matrices = (8, 1, 4), (8, 1, 4, 4)
+    assert not any(fused.pays_to_predict(100_000, matrices) for _ in range(1000))
+    assert not fused.pays_to_sum(1_000_000, means)
+    assert [fused.pays_to_predict(1_000_000, matrices) for _ in range(3)] == [False, False, True]
+    assert fused.pays_to_sum(1_000_000, means) and not fused.pays_to_sum(100_000, means)
 
 
 def test_small_inputs_do_not_load_numba():

@@ -16,6 +16,7 @@ from conjugacy.models.gaussian_classes.fused.lanes import (
     each,
     helper,
     load,
+    prefetch,
     spread,
     store,
 )
@@ -110,8 +111,11 @@ def _softmax(logs: Array, spare: Array) -> None:
 @helper
 def _fill(tile: Array, cells: Array, centre: Array, first: int, count: int) -> None:
     """`count` centred rows from `first` on. A short tile repeats its last row."""
+    down, across = cells.strides
     for strip in range(len(tile)):
         for j in range(len(centre)):
+            # This reaches each cache line of the next tile, by rows or by columns.
+            prefetch(cells, ((first + _TILE + strip * LANES + j % LANES) * down + j * across) // 8)
             middle = centre[j]
             for lane in range(LANES):
                 row = np.uintp(first + min(strip * LANES + lane, count - 1))

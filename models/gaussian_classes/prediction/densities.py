@@ -138,7 +138,7 @@ class Densities:
         exponent = np.full(classes, -0.5) if self.df is None else -(self.df + size) / 2
         terms = np.column_stack([weight, exponent, self._constant + log_shares])
         centre, whiten, anchors, terms = (
-            np.array(part, dtype=float, order="C") for part in (centre, whiten, anchors, terms)
+            np.require(part, float, ["C", "W"]) for part in (centre, whiten, anchors, terms)
         )
         student = self.df is not None
         return lambda cells, normalise, out, start: evaluate(
