@@ -67,7 +67,7 @@ def _of_many_rows(
             return counts, origins + shift, squares - counts[:, None, None, None] * outer(shift)
 
     # Merging costs as much as many rows do, if the classes or the features are many.
-    size = max(_CELLS_PER_TASK // 4 // values.shape[1], _SLAB_ROWS * shape[0], 64 * shape[2])
+    size = max(_CELLS_PER_TASK // 4 // values.shape[1], _SLAB_ROWS * shape[0], 128 * shape[2])
     with np.errstate(all="ignore"):
         counts, means, lower = reduce(merged, in_threads(work, blocks(len(values), size)))
     return counts, means, np.tril(lower) + np.tril(lower, -1).mT

@@ -42,7 +42,7 @@ def test_statistics_agree(monkeypatch, covariance, width, offset):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("independent", [False, True])
-@pytest.mark.parametrize(("width", "rows"), [(1, 1003), (8, 1003), (19, 120_000), (130, 9000)])
+@pytest.mark.parametrize(("width", "rows"), [(1, 1003), (8, 1003), (19, 120_000), (126, 9000)])
 def test_weighted_moments_are_numpys(monkeypatch, order, independent, width, rows):
     X, y = data(width, rows=rows)
     # They add up to less than 1. The first rows are light and far out, or count for nothing.

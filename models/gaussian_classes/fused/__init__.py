@@ -7,8 +7,8 @@ Importing any module here loads numba, so callers first ask whether that pays.
 LEAST_CELLS = 1_000_000
 # Loading the compiler takes about as long as this many passes of NumPy over so many cells.
 _PASSES_TO_LOAD = 100
-# Beyond these, the loops' arrays leave the cache, and BLAS is faster.
-_MOST_SUMMED_SIZE, _MOST_PREDICTED_SIZE = 256, 1_024
+# Beyond these, the loops' arrays leave the cache, and they gain little on BLAS.
+_MOST_SUMMED_SIZE, _MOST_PREDICTED_SIZE = 256, 512
 _MOST_ENTRIES, _MOST_SCATTER_ENTRIES = 8_192, 800_000
 
 _work_so_far = 0
@@ -19,7 +19,8 @@ def pays_to_sum(rows: int, shape: tuple[int, ...]) -> bool:
     classes, blocks, size = shape
     return (
         size <= _MOST_SUMMED_SIZE
-        and classes * blocks * size <= min(_MOST_ENTRIES, _MOST_SCATTER_ENTRIES / max(size, 1))
+        and classes * blocks * size <= _MOST_ENTRIES
+        and classes * blocks * size**2 <= _MOST_SCATTER_ENTRIES
         and _pays(rows * blocks * size, passes=1)
     )
 
