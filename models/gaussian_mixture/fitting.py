@@ -72,12 +72,15 @@ class Fitting:
         cells = self._sorted[0]
         return Search.of(cells, rounding_of(cells), self._covariances != ("diagonal",))
 
+    def _candidates(self, components: int | None) -> tuple[Search, list[Candidate]]:
+        """Where they were sought, which for a wide table is on its principal components."""
+        narrow = self._search.reduced()
+        kinds = self._covariances if narrow is self._search else _SIMPLEST_FIRST
+        return narrow, narrow.candidates(components, kinds, self.done)
+
     def of_unlabelled(self, components: int | None) -> Mixture:
         """Clusters are numbered from the largest down."""
-        search, narrow = self._search, self._search.reduced()
-        found = narrow.candidates(
-            components, self._covariances if narrow is search else _SIMPLEST_FIRST, self.done
-        )
+        search, (narrow, found) = self._search, self._candidates(components)
         best = choose(found)
         clusters = best.clusters if components is None else np.arange(components)
         weights = best.fitted.memberships(narrow.cells)
@@ -135,8 +138,8 @@ class Fitting:
 
     def _share_unnamed(self) -> float:
         """The share of the rows in clusters, found without the labels, that hold no label."""
-        search = self._search.reduced()
-        best, codes = choose(search.candidates(None, _SIMPLEST_FIRST, self.done)), self._sorted[1]
+        (search, found), codes = self._candidates(None), self._sorted[1]
+        best = choose(found)
         island = best.islands[best.fitted.memberships(search.cells).argmax(axis=0)]
         share = float(np.isin(island[codes < 0], island[codes >= 0], invert=True).mean())
         return share * (share >= _SIZEABLE_SHARE)

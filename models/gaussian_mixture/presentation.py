@@ -81,8 +81,8 @@ def _copies(frame: pd.DataFrame) -> list[str]:
     if len(distinct) < _FEW_DISTINCT or len(distinct) * math.prod(alike) > _MANY_COPIES / 10:
         return []
     text = (
-        f"{rounded_percent(copies / len(frame), 2)} of the rows repeat another exactly. If they are "
-        "copies, they make chance clumps look like clusters: drop them, and fit again."
+        f"{rounded_percent(copies / len(frame), 2)} of the rows repeat another exactly. If they "
+        "are copies, they make chance clumps look like clusters: drop them, and fit again."
     )
     return [text]
 
@@ -148,7 +148,7 @@ class MixturePresentation(Labeller, Fit):
                 f"{self.seen.labelled:,} had a label."
             )
         if self.model.components is not None:
-            return f"Asked for {self.components}, it divides the {rows} into {counted(count, 'cluster')}."
+            return f"With the number given, the {rows} make {counted(count, 'cluster')}."
         if count > 1:
             return f"The {rows} fall into {count} clusters. {self._clarity()}"
         few = " With so few rows, only a wide gap would show." * (self.seen.rows < _FEW_ROWS)

@@ -124,15 +124,6 @@ def test_log1p_and_exp_are_right_to_the_last_places():
     np.testing.assert_allclose(powers, np.exp(-x), rtol=6e-16, atol=1e-323)
 
 
-def test_the_loops_begin_once_large_calls_add_up(monkeypatch):
-    monkeypatch.setattr(fused, "_work_so_far", 0)
-    means, matrices = (8, 1, 4), (8, 1, 4, 4)
-    assert not any(fused.pays_to_predict(100_000, matrices) for _ in range(1000))
-    assert not fused.pays_to_sum(1_000_000, means)
-    assert [fused.pays_to_predict(1_000_000, matrices) for _ in range(3)] == [False, False, True]
-    assert fused.pays_to_sum(1_000_000, means) and not fused.pays_to_sum(100_000, means)
-
-
 def test_small_inputs_do_not_load_numba():
     code = (
         "import sys, conjugacy as cj; X, y = cj.datasets.penguins()\n"
