@@ -23,7 +23,7 @@ import conjugacy as cj
 from conjugacy.core.errors import UndefinedError
 from conjugacy.models import FAMILIES, family_of
 from conjugacy.models.base import ConjugateFit, ExactFit, Fit, Fitted
-from conjugacy.models.classification.classifier import Classifier
+from conjugacy.models.classification.classifier import Classifier, Labeller
 from conjugacy.models.distributions.supports import Covariance
 from conjugacy.models.family import Example
 
@@ -120,7 +120,8 @@ def test_fitting_repeats_and_shares_nothing_with_the_data(registered, tmp_path):
 
 def test_a_row_with_a_missing_value_is_left_out_and_counted(registered):
     *others, last = registered.rows
-    gappy = pd.Series(last, dtype=object).mask(np.arange(len(last)) == 1, None)
+    gappy = np.array(last, dtype=object)
+    gappy[1] = None
     with pytest.warns(cj.DataWarning, match="Left out 1 row"):
         fit = registered.example.model.fit(*others, gappy.tolist())
     assert fit.dropped == registered.fit.dropped + 1 and "Left out" in repr(fit)
@@ -258,7 +259,7 @@ def test_draws_carry_their_log_densities(sampled):
 def test_simulated_data_are_seeded_and_as_many_as_asked(predicting):
     fit = predicting.fit
     # A regression simulates at given rows, and any other family a number of new ones.
-    at_rows = np.ndim(predicting.rows[0]) == 2 and not isinstance(fit, Classifier)
+    at_rows = np.ndim(predicting.rows[0]) == 2 and not isinstance(fit, Labeller)
     size = len(predicting.rows[0])
     first, again, other = (
         fit.simulate(predicting.rows[0] if at_rows else size, seed=seed) for seed in (0, 0, 1)
