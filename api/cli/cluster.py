@@ -16,6 +16,7 @@ from conjugacy.cli.options import (
     natural,
     read_options,
 )
+from conjugacy.core.arrays import Array
 from conjugacy.core.errors import DataWarning
 from conjugacy.models import GaussianMixture
 from conjugacy.models.classification.classifier import Labeller
@@ -72,13 +73,13 @@ def _analyse(args: Namespace) -> Analysis:
         # The fit's cautions are shown with the answer, and need not come twice.
         with about(args.file), warnings.catch_warnings(action="ignore", category=DataWarning):
             fit = model.fit(rows["X"], rows.get("y")).with_columns(**stream.units)
-        write = partial(_write_rows, args, fit)
+        write = partial(_write_rows, args, fit, rows["X"].index.to_numpy())
         return Analysis(fit, Question(), stream.notes, stream.cautions, write=write)
 
     return read_columns(args.file, wanted, read_options(args), consume, keep_missing=True)
 
 
-def _write_rows(args: Namespace, fit: Labeller) -> None:
+def _write_rows(args: Namespace, fit: Labeller, rows: Array) -> None:
     from conjugacy.tables.tally import write_labelled
 
-    write_labelled(fit, args.file, read_options(args), args.out)
+    write_labelled(fit, args.file, read_options(args), rows, args.out)

@@ -51,7 +51,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def _table(self, X: Table, reset: bool = False) -> pd.DataFrame:
         if not reset:
             check_is_fitted(self)
-        values = validate_data(self, *gathered(X), reset=reset, ensure_all_finite="allow-nan")
+        least = self.components if reset and isinstance(self.components, int) else 1
+        checks = {"ensure_all_finite": "allow-nan", "ensure_min_samples": least}
+        values = validate_data(self, *gathered(X), reset=reset, **checks)
         return pd.DataFrame(values, columns=getattr(self, "feature_names_in_", None), copy=False)
 
     def fit(self, X: Table, y: Column | None = None) -> Self:

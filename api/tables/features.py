@@ -91,7 +91,7 @@ def _candidates(
 def _require_some(features: Features, table: Table, takes_text: bool) -> None:
     if not features.columns:
         problem = "no other column can serve as a feature. Name the ones to use with --features."
-        advice = "" if takes_text else " For text, add --model table."
+        advice = "" if takes_text else " For text, use 'conjugacy classify' with --model table."
         raise table.error(None, None, problem + advice)
 
 

@@ -67,7 +67,10 @@ class _KeptRows:
 
 
 def every_row(batches: Iterable[Rows], most_cells: int, refusal: str) -> Rows:
-    """For a model that has no sums. A row comes as often as any column "count" says."""
+    """For a model that has no sums. A row comes as often as any column "count" says.
+
+    Each keeps its number in the file as its index.
+    """
     parts, cells = [], 0.0
     for batch in batches:
         counts = batch["count"].fillna(0) if "count" in batch else np.ones(len(batch["X"]))
@@ -75,7 +78,8 @@ def every_row(batches: Iterable[Rows], most_cells: int, refusal: str) -> Rows:
             raise ValueError(refusal)
         each = np.repeat(np.arange(len(counts)), np.asarray(counts, dtype=np.int64))
         parts.append({key: values.iloc[each] for key, values in batch.items() if key != "count"})
-    return {key: stacked([rows[key] for rows in parts]) for key in parts[0]}
+    index = np.concatenate([rows["X"].index for rows in parts])
+    return {key: stacked([rows[key] for rows in parts]).set_axis(index) for key in parts[0]}
 
 
 def _plus[S: Additive](total: S | None, part: S | None) -> S | None:

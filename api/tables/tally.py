@@ -75,11 +75,14 @@ def classified(
         yield Classified(rows, classes, actions, logs, chosen, unusual)
 
 
-def write_labelled(fit: Labeller, file: FilePath, options: ReadOptions, out: FilePath) -> None:
-    """The file that was just fitted, whose warnings have been given, with each row's label."""
+def write_labelled(
+    fit: Labeller, file: FilePath, options: ReadOptions, rows: Array, out: FilePath
+) -> None:
+    """The `rows` of a file that were just fitted, with their labels. Its warnings were given."""
     quietly = warnings.catch_warnings(action="ignore", category=DataWarning)
     with quietly, reading(file, list(map(str, fit.features)), options) as (table, batches):
-        parts = classified(fit, table, batches, options, None)
+        fitted = (batch.where(np.isin(batch.rows, rows, kind="table")) for batch in batches)
+        parts = classified(fit, table, fitted, options, None)
         write_predictions(table, parts, out, *added_names(fit, None))
 
 

@@ -118,31 +118,21 @@ class Tried:
 
 @dataclass(frozen=True)
 class Choice:
-    """What was `tried`, the highest bound first, and how the chosen one came out.
-
-    A share of the rows is `sure` of its cluster. `axes` counts the principal components that stood
-    in for any columns. `unnamed` is the share of unlabelled rows far from any label.
-    """
+    """What was `tried`, the highest bound first, on the columns or on so many principal `axes`."""
 
     tried: tuple[Tried, ...]
-    has_overlap: bool
-    sure: float
-    converged: bool = True
     axes: int = 0
-    unnamed: float = 0.0
 
     @classmethod
-    def among(cls, found: Iterable[Candidate], best: Candidate, merging: bool, sure: float) -> Self:
-        """Without `merging`, each component is a cluster."""
+    def among(cls, found: Sequence[Candidate], best: Candidate, clusters: Array) -> Self:
+        """The best ended with these `clusters`. If the size was given, no components are merged."""
+        is_given = all(each.components == best.components for each in found)
 
-        def clusters(each: Candidate) -> Array:
-            return each.clusters if merging else np.arange(each.components)
+        def tried(each: Candidate) -> Tried:
+            count = int((clusters if each is best or is_given else each.clusters).max() + 1)
+            return Tried(each.components, each.covariance, count, each.score, each is best)
 
-        tried = tuple(
-            Tried(c.components, c.covariance, int(clusters(c).max() + 1), c.score, c is best)
-            for c in sorted(found, key=lambda each: -each.score)
-        )
-        return cls(tried, best.has_overlap(clusters(best)), sure)
+        return cls(tuple(map(tried, sorted(found, key=lambda each: -each.score))))
 
     @property
     def _chosen(self) -> Tried:

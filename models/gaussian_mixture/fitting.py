@@ -14,7 +14,9 @@ from conjugacy.models.gaussian_classes.default_prior import Tuning
 from conjugacy.models.gaussian_classes.model import Covariance, GaussianClasses
 from conjugacy.models.gaussian_classes.prediction.predictions import GaussianClassesFit
 from conjugacy.models.gaussian_classes.statistics import GaussianStatistics
+from conjugacy.models.gaussian_mixture import doubts
 from conjugacy.models.gaussian_mixture.candidates import Candidate, Choice, choose, highest
+from conjugacy.models.gaussian_mixture.doubts import Doubts
 from conjugacy.models.gaussian_mixture.sample import Sample, labelled_rows
 from conjugacy.models.gaussian_mixture.scaling import Scaling, rounding_of
 from conjugacy.models.gaussian_mixture.search import Search
@@ -26,8 +28,7 @@ from conjugacy.models.gaussian_mixture.variational import (
 )
 
 _SIMPLEST_FIRST: tuple[Covariance, ...] = ("diagonal", "shared", "full")
-_MOST_CORRELATED_COLUMNS, _MOST_PASSES, _LEAST_GAIN_A_ROW = 600, 100, 1e-4
-_SURE, _SIZEABLE_SHARE = 0.9, 0.05
+_MOST_CORRELATED_COLUMNS, _MOST_PASSES = 600, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Mixture:
     components: GaussianClassesFit
     clusters: Array
     choice: Choice
+    doubts: Doubts
     voters: tuple[GaussianClassesFit, ...] = ()
 
 
@@ -62,9 +64,10 @@ class Fitting:
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array]:
-        """The sample's cells and codes. Neither their units nor their order may break a tie."""
+        """The sample's cells and codes, in an order that no units or order of the table change."""
         cells, codes = self.scaling.standardised(self.sample.values, self.sample.codes)
-        order = np.lexsort([codes, *cells.round(9).T])
+        sums = [np.nansum(np.abs(cells) ** power, axis=1).round(8) for power in (1, 2)]
+        order = np.lexsort([codes, *cells.round(9).T, *sums])
         return cells[order], codes[order]
 
     @cached_property
@@ -83,19 +86,32 @@ class Fitting:
         search, (narrow, found) = self._search, self._candidates(components)
         best = choose(found)
         clusters = best.clusters if components is None else np.arange(components)
-        weights = best.fitted.memberships(narrow.cells)
-        choice = Choice.among(found, best, components is None, _share_sure(weights, clusters))
+        has_overlap = best.has_overlap(clusters)
+        one_skewed = (
+            components is None and clusters.any() and doubts.one_skewed_group_fits(narrow, best)
+        )
+        if one_skewed and has_overlap and not best.islands.any():
+            clusters, has_overlap = 0 * clusters, False
+        weights, choice = best.fitted.memberships(narrow.cells), Choice.among(found, best, clusters)
         if narrow is not search:
             choice = replace(choice, axes=narrow.cells.shape[1])
             best = highest(
                 Candidate(kind, search.start(kind, weights)) for kind in self._covariances
             )
-        best = self._finished(best)
+        best, memberships = self._finished(best), np.eye(clusters.max() + 1)[:, clusters] @ weights
+        doubted = Doubts(
+            doubts.share_sure(memberships),
+            best.converged,
+            has_overlap,
+            bool(one_skewed),
+            doubts.skewed_columns(search) if clusters.any() and (one_skewed or has_overlap) else [],
+            doubts.deciding_columns(search.cells, memberships.argmax(axis=0)),
+        )
         sizes = np.bincount(clusters, best.counts)
         ranks = np.argsort(np.argsort(-sizes.round(3), kind="stable"))[clusters]
         order = np.lexsort([-best.counts.round(3), ranks])
         fit = self._in_units(best, pd.RangeIndex(len(order)), order)
-        return Mixture(fit, ranks[order], replace(choice, converged=best.converged))
+        return Mixture(fit, ranks[order], choice, doubted)
 
     def of_partly_labelled(self) -> Mixture:
         """One component for each class.
@@ -114,16 +130,19 @@ class Fitting:
             for kind in self._covariances
         }
         best, clusters = highest(found.values()), np.arange(len(classes))
-        sure = _share_sure(best.fitted.memberships(cells), clusters)
-        choice = Choice.among(found.values(), best, False, sure)
+        choice = Choice.among(list(found.values()), best, clusters)
         found[best.covariance] = best = self._finished(best)
-        fit, voters = self._in_units(best, classes, clusters), [alone]
+        memberships, fit = best.fitted.memberships(cells), self._in_units(best, classes, clusters)
+        doubted, voters = Doubts(doubts.share_sure(memberships), best.converged), [alone]
         if (codes < 0).any():
             voters += [fit]
             if len(found) > 1:
                 voters += [self._in_units(found["shared"], classes, clusters)]
-            choice = replace(choice, unnamed=self._share_unnamed())
-        return Mixture(fit, clusters, replace(choice, converged=best.converged), tuple(voters))
+            narrow, unaided = self._candidates(None)
+            unnamed = doubts.share_unnamed(narrow, choose(unaided), codes)
+            disputed = doubts.count_disputed(memberships, codes)
+            doubted = replace(doubted, unnamed=unnamed, disputed=disputed)
+        return Mixture(fit, clusters, choice, doubted, tuple(voters))
 
     def _of_labelled_alone(self) -> GaussianClassesFit:
         codes, classes = self._sorted[1], self.sample.classes
@@ -135,14 +154,6 @@ class Fitting:
         weights, shape = np.eye(len(classes))[:, codes[known]], self._shape(model.covariance)
         moments = Expected.of(self._search.filled[known].T, weights, (len(classes), *shape))
         return model.from_statistics(self._statistics(moments, classes, np.arange(len(classes))))
-
-    def _share_unnamed(self) -> float:
-        """The share of the rows in clusters, found without the labels, that hold no label."""
-        (search, found), codes = self._candidates(None), self._sorted[1]
-        best = choose(found)
-        island = best.islands[best.fitted.memberships(search.cells).argmax(axis=0)]
-        share = float(np.isin(island[codes < 0], island[codes >= 0], invert=True).mean())
-        return share * (share >= _SIZEABLE_SHARE)
 
     def _finished(self, best: Candidate) -> Candidate:
         """On all rows. Each step of a Dask collection sums its partitions' expected moments."""
@@ -160,8 +171,8 @@ class Fitting:
             ]
             return total
 
-        gain = _LEAST_GAIN_A_ROW * self.sample.rows
-        return Candidate(best.covariance, *converged(best.fitted, expect, gain, _MOST_PASSES))
+        rows = self.sample.rows
+        return Candidate(best.covariance, *converged(best.fitted, expect, rows, _MOST_PASSES))
 
     def _shape(self, covariance: Covariance) -> tuple[int, int]:
         width = len(self.scaling.unit)
@@ -179,11 +190,6 @@ class Fitting:
         settled = Tuning(prior, 0.0, None, np.zeros(len(prior.nu)), self.scaling.unit > 0)
         statistics = self._statistics(found.fitted.moments, names, order)
         return GaussianClasses(found.covariance).from_tuning(statistics, settled)
-
-
-def _share_sure(weights: Array, clusters: Array) -> float:
-    by_cluster = np.eye(clusters.max() + 1)[:, clusters] @ weights
-    return float((by_cluster.max(axis=0) >= _SURE).mean())
 
 
 def _standardised(

@@ -63,7 +63,7 @@ class GaussianMixture:
                 mixture = fitting.of_partly_labelled()
             else:
                 mixture = fitting.of_unlabelled(self.components)
-        fit = GaussianMixtureFit(self, mixture, scaling, Seen.of(sample), sample)
+        fit = GaussianMixtureFit(self, mixture, scaling, Seen.of(sample, scaling, mixture), sample)
         return fitted(fit, outcome=y)
 
     def _require_suitable(self, sample: Sample) -> None:

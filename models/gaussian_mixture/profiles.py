@@ -1,6 +1,7 @@
 """What sets each cluster apart, as numbers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from conjugacy.core.arrays import Array, diagonal
 from conjugacy.models.gaussian_classes.statistics import GaussianStatistics
 
-_MOST_COLUMNS, _LEAST_GAP, _LEAST_RATIO = 3, 0.8, 1.5
+_MOST_COLUMNS, _LEAST_GAP, _LEAST_RATIO = 3, 0.5, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,13 @@ class Profiles:
     def held(self) -> Array:
         """The positions of the clusters that hold rows."""
         return np.flatnonzero(self.rows > 0.5)
+
+    @cached_property
+    def overall_sds(self) -> Array:
+        """Of each column in all clusters together, shape (d,)."""
+        means, sds, rows = self.means[self.held], self.sds[self.held], self.rows[self.held]
+        offsets = means - np.average(means, axis=0, weights=rows)
+        return np.asarray(np.sqrt(np.average(sds**2 + offsets**2, axis=0, weights=rows)))
 
     def others(self, cluster: int) -> Array:
         return np.asarray(self.held[self.held != cluster])

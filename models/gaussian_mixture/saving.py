@@ -10,6 +10,7 @@ from conjugacy.core.saving import restored_array, restored_labels, saved_array, 
 from conjugacy.core.types import Json
 from conjugacy.models.gaussian_classes import saving as classes
 from conjugacy.models.gaussian_mixture.candidates import Choice, Tried
+from conjugacy.models.gaussian_mixture.doubts import Doubts
 from conjugacy.models.gaussian_mixture.fitting import Mixture
 from conjugacy.models.gaussian_mixture.model import GaussianMixture
 from conjugacy.models.gaussian_mixture.predictions import GaussianMixtureFit
@@ -33,6 +34,7 @@ def save(fit: GaussianMixtureFit) -> dict[str, Json]:
         "clusters": mixture.clusters.tolist(),
         "voters": list(map(classes.save, mixture.voters)),
         "choice": asdict(mixture.choice),
+        "doubts": asdict(mixture.doubts),
     }
     prior = {"components": fit.model.components, "covariance": fit.model.covariance}
     return {"prior": prior, "statistics": statistics}
@@ -57,7 +59,6 @@ def restore(prior: Json, data: Json) -> GaussianMixtureFit:
     )
     clusters = restored_array(data["clusters"], len(components.classes)).astype(int)
     tried = tuple(Tried(**each) for each in data["choice"]["tried"])
-    mixture = Mixture(
-        components, clusters, Choice(**data["choice"] | {"tried": tried}), tuple(voters)
-    )
+    choice, doubts = Choice(tried, int(data["choice"]["axes"])), Doubts(**data["doubts"])
+    mixture = Mixture(components, clusters, choice, doubts, tuple(voters))
     return GaussianMixtureFit(GaussianMixture(**prior), mixture, scaling, seen)

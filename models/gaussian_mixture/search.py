@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -19,7 +19,6 @@ from conjugacy.models.gaussian_mixture.variational import Approximation, Expecte
 _USUAL_COMPONENTS, _MOST_COMPONENTS, _PATIENCE = 9, 30, 3
 _MOST_COLUMNS, _FEW_COLUMNS, _ROWS_A_COLUMN, _MOST_AXES, _ROWS_AN_AXIS = 50, 7, 8, 30, 10
 _ROWS_IN_TREE, _TRIAL_STEPS, _MOST_STEPS = 1000, 4, 200
-_LEAST_GAIN, _LEAST_GAIN_A_ROW = 0.01, 2e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +68,17 @@ class Search:
         return Approximation(prior, whole, self.rounding.reshape(prior.mean.shape[1:]))
 
     def fitted(
-        self, covariance: Covariance, starts: Sequence[Approximation], codes: Array | None = None
+        self,
+        covariance: Covariance,
+        starts: Sequence[Approximation],
+        codes: Array | None = None,
+        rival: float = -np.inf,
     ) -> Candidate:
         """The start that leads after a few steps, run to its end (Biernacki and others 2003)."""
 
         def run(start: Approximation, steps: int) -> tuple[Approximation, bool]:
-            gain = max(_LEAST_GAIN, _LEAST_GAIN_A_ROW * len(self.cells))
-            return converged(start, lambda now: now.expect(self.cells, codes), gain, steps)
+            expect = partial(Approximation.expect, cells=self.cells, codes=codes)
+            return converged(start, expect, len(self.cells), steps, rival)
 
         trials = [run(start, _TRIAL_STEPS) for start in starts]
         # A start that lost a component only repeats a smaller mixture.
@@ -99,10 +102,13 @@ class Search:
         # Rounded, so that the columns' units cannot break a tie.
         return [linkage(pdist(view).round(9), "ward") for view in views]
 
-    def of_size(self, components: int, covariances: Sequence[Covariance]) -> Iterator[Candidate]:
+    def of_size(
+        self, components: int, covariances: Sequence[Covariance], rival: float = -np.inf
+    ) -> Iterator[Candidate]:
         """Each covariance starts from the trees, and from where the one before it ended.
 
-        A full one is always led by a shared one, which has fewer poor optima.
+        A full one is always led by a shared one, which has fewer poor optima. `rival` is the
+        best bound so far.
         """
         cuts = [np.zeros(len(self._rows_in_tree), dtype=int)]
         if components > 1:
@@ -116,7 +122,7 @@ class Search:
                 for cut in distinct.values()
             ]
             starts += [self.start(covariance, weights) for weights in earlier]
-            found = self.fitted(covariance, starts)
+            found = self.fitted(covariance, starts, rival=rival)
             earlier = [found.fitted.memberships(self.cells)] if components > 1 else []
             if covariance in covariances:
                 yield found
@@ -149,11 +155,11 @@ class Search:
             weak = replace(self, recipe=self.recipe.for_just(components))
             found = list(weak.of_size(components, covariances))
             return [each for each in found if _is_full(each.fitted)] or found
-        found = []
+        found, rival = [], -np.inf
         for size in range(1, min(_MOST_COMPONENTS, len(self.cells)) + 1):
             done(min(size / (_USUAL_COMPONENTS + 1), 1))
-            found += [each for each in self.of_size(size, covariances) if _is_full(each.fitted)]
-            best = highest(found)
+            found += [c for c in self.of_size(size, covariances, rival) if _is_full(c.fitted)]
+            rival = (best := highest(found)).score
             # Under one shared shape, clusters in a row may gain nothing until all of them split.
             is_shared = best.covariance == "shared"
             if size >= best.components + max(_PATIENCE, best.components * is_shared):

@@ -4,7 +4,7 @@ The posterior is approximated by q(parameters) q(components of the rows, and the
 Given the second factor, the first is the Gaussian family's conjugate update, of expected moments.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
@@ -23,6 +23,7 @@ from conjugacy.models.gaussian_mixture.gaps import filled_in
 from conjugacy.models.gaussian_mixture.prior import ALPHA
 
 _CELLS_PER_BLOCK = 250_000
+_LEAST_GAIN, _LEAST_GAIN_A_ROW, _STEPS_TO_CATCH_UP = 0.01, 1e-4, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,18 +116,23 @@ class Approximation:
         """The E step. `codes` (n,) has each row's component if that is known, and else −1."""
         gaussians, constant, shape = self.gaussians, self._constant, self.posterior.mean.shape
 
-        def work(block: slice) -> Expected:
-            logs, completed = filled_in(gaussians, cells[block])
+        def work(rows: Array | slice) -> Expected:
+            logs, completed = filled_in(gaussians, cells[rows])
             weights = probabilities(logs + constant)
             if codes is not None:
-                weights = knowing(codes[block], weights)
+                weights = knowing(codes[rows], weights)
             found = Expected.of(completed.cells, weights, shape)
             spread, entropy = completed.unknown(weights)
             entropy += entr(weights).sum()
             return Expected(found.counts, found.means, found.scatter + spread, float(entropy))
 
         size = max(256, _CELLS_PER_BLOCK // self.posterior.mean.size)
-        return reduce(add, in_threads(work, blocks(len(cells), size) or [slice(0)]))
+        batches: Sequence[Array | slice] = blocks(len(cells), size) or [slice(0)]
+        if len(batches) > 1 and np.isnan(cells.sum()):
+            # Rows with gaps go together, so that the other batches stay quick.
+            order = np.argsort(np.isnan(cells).sum(axis=1), kind="stable")
+            batches = [order[block] for block in batches]
+        return reduce(add, in_threads(work, batches))
 
 
 def knowing(codes: Array, weights: Array) -> Array:
@@ -135,13 +141,20 @@ def knowing(codes: Array, weights: Array) -> Array:
 
 
 def converged(
-    start: Approximation, expect: Callable[[Approximation], Expected], gain: float, steps: int
+    start: Approximation,
+    expect: Callable[[Approximation], Expected],
+    rows: int,
+    steps: int,
+    rival: float = -np.inf,
 ) -> tuple[Approximation, bool]:
-    """Alternate until a step raises the bound by less than `gain`. False if the steps run out."""
+    """Alternate until the bound settles, or climbs too slowly to catch up with that of a `rival`.
+
+    False if the steps run out first.
+    """
     current, bound = start, -np.inf
     for _ in range(steps):
         current = Approximation(current.prior, expect(current), current.rounding)
-        if current.bound - bound < gain:
+        gain, bound = current.bound - bound, current.bound
+        if gain < max(_LEAST_GAIN, _LEAST_GAIN_A_ROW * rows, (rival - bound) / _STEPS_TO_CATCH_UP):
             return current, True
-        bound = current.bound
     return current, False

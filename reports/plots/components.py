@@ -24,7 +24,7 @@ from conjugacy.reports.plots.views import (
     limits,
 )
 
-_COLUMNS_TRIED, _FAITHFUL = 6, 0.9
+_COLUMNS_TRIED, _FAITHFUL = 6, 0.95
 
 
 @runtime_checkable

@@ -46,6 +46,13 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_clusters(birds):
     assert [row["cluster"] for row in clean["table"]] == [0, 1, 2]
 
 
+def test_a_row_of_totals_is_not_written_with_a_cluster(birds):
+    totals = birds.sum(numeric_only=True).round(1).to_frame().T.assign(species="Total")
+    pd.concat([birds, totals]).to_csv("totals.csv", index=False)
+    run("cluster totals.csv --out out.csv")
+    assert pd.read_csv("out.csv")["species"].tolist() == birds["species"].tolist()
+
+
 def test_blank_labels_are_filled_in(birds):
     few = birds["species"].where(birds.groupby("species").cumcount() < 3)
     birds.assign(species=few).to_csv("few.csv", index=False)
@@ -65,7 +72,7 @@ def test_mistakes_name_their_remedy(birds):
     assert "Leave out --components" in mistake("cluster birds.csv --label species --components 2")
     assert "would overwrite" in mistake("cluster birds.csv --out birds.csv")
     birds[["species"]].to_csv("words.csv", index=False)
-    assert "--model" not in mistake("cluster words.csv")
+    assert "--features" in mistake("cluster words.csv")
     run("cluster birds.csv --save fit.json")
     assert "fit of cluster" in mistake("classify birds.csv --label species --update fit.json")
 

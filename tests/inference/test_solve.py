@@ -21,8 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Data in y contains missing value
 EXAMPLES = {
     f"{family.name}, {name}": example
     for family in FAMILIES
-    # A pooled posterior is known only by quadrature, and a table classifier has no PyMC model.
-    if not family.name.startswith(("pooled-", "table-classifier"))
+    # These have a posterior that is known only by quadrature, no PyMC model, and no closed form.
+    if not family.name.startswith(("pooled-", "table-classifier", "gaussian-mixture"))
     for name, example in family.examples().items()
 }
 

@@ -45,7 +45,7 @@ def test_penguins_fall_into_their_species(penguins):
 def test_a_cluster_is_described_in_the_columns_own_units(penguins):
     gentoo, words = X[SPECIES == "Gentoo"], penguins.describe()[1]
     assert f"about {len(gentoo)} rows (36%)" in words
-    assert f"the highest 'flipper_length_mm' ({gentoo['flipper_length_mm'].mean():.0f} " in words
+    assert f"the highest 'flipper_length_mm' ({gentoo['flipper_length_mm'].mean():.1f} " in words
     assert_allclose(penguins.means[1], gentoo.mean(), rtol=1e-4)
 
 
@@ -96,7 +96,7 @@ ONE_GROUP = {
         rng.standard_normal((30, 3)) @ rng.standard_normal((3, 80)) + rng.standard_normal((30, 80))
     ),
     "skewed": lambda rng: rng.exponential(size=2000),
-    "flat": lambda rng: rng.random(2000),
+    "three skewed columns": lambda rng: rng.lognormal(size=(1000, 3)),
     "heavy tails": lambda rng: rng.standard_t(5, (800, 2)),
     "ratings": lambda rng: np.clip(np.round(3 + 0.8 * rng.standard_normal((1000, 4))), 1, 5),
     "yes and no": lambda rng: rng.random((500, 3)) < 0.4,
@@ -113,8 +113,9 @@ def test_one_group_is_said_to_be_one_cluster(kind):
     assert_allclose(fit.predict_proba(rows), np.ones((len(rows), 1)))
 
 
-def test_clusters_with_no_gap_between_them_are_doubted():
-    assert "slices of one group" in fitted(blobs([[0], [3]], 1000)[0]).goodness_of_fit()
+@pytest.mark.parametrize("rows", [blobs([[0], [3]], 1000)[0], np.random.default_rng(0).random((1000, 2))])
+def test_clusters_with_no_gap_between_them_are_doubted(rows):
+    assert "slices of one group" in fitted(rows).findings()[0]
 
 
 @pytest.mark.parametrize(
@@ -187,7 +188,9 @@ def test_gaps_that_depend_on_another_column_leave_no_bias():
 def test_a_mistyped_value_is_left_out_named_and_unusual(penguins):
     mistyped = X.copy()
     mistyped.iloc[5, 3] = 4e7
-    with pytest.warns(cj.DataWarning, match="1 row lies so far"):
+    with pytest.warns(
+        cj.DataWarning, match="1 row lies so far.* 40,000,000 in column 'body_mass_g'"
+    ):
         fit = fitted(mistyped)
     assert adjusted_rand_score(penguins.predict(X), fit.predict(X)) > 0.98
     assert fit.unusual(mistyped).query("unusual")["column"].tolist() == ["body_mass_g"]
@@ -230,9 +233,30 @@ def test_a_group_that_no_label_names_gets_a_caution():
         fitted(X, THREE_EACH.mask(SPECIES == "Gentoo"))
 
 
-def test_minus_one_for_no_label_gets_a_caution():
-    with pytest.warns(cj.DataWarning, match="-1 is taken as a class"):
-        fitted(X, pd.factorize(THREE_EACH)[0])
+@pytest.mark.parametrize("labels", [pd.factorize(THREE_EACH)[0], THREE_EACH.fillna("Unknown")])
+def test_a_word_or_code_for_no_label_gets_a_caution(labels):
+    with pytest.warns(cj.DataWarning, match="is taken as a class"):
+        fitted(X, labels)
+
+
+def test_a_label_that_the_columns_dispute_gets_a_caution():
+    with pytest.warns(cj.DataWarning, match="1 labelled row looks like another class"):
+        fitted(X, SPECIES.where(X.index % 5 == 0).mask(X.index == 1, "Gentoo"))
+
+
+def test_a_code_that_decides_the_clusters_is_named():
+    postcodes = np.random.default_rng(0).choice([10001, 10002, 60601, 94110, 94111], len(X))
+    coded = X.assign(postcode=postcodes, order=np.where(X.index % 3, 0, X["bill_depth_mm"]))
+    with pytest.warns(cj.DataWarning, match="share one value of column .*'order'"):
+        fitted(coded)
+
+
+def test_skew_that_may_be_all_there_is_stands_in_the_headline():
+    rng = np.random.default_rng(0)
+    rows = np.exp(rng.standard_normal((500, 1)) + 0.5 * rng.standard_normal((500, 5)))
+    with pytest.warns(cj.DataWarning, match="Take logarithms"):
+        assert "one skewed group fits" in fitted(rows).findings()[0]
+    assert len(fitted(np.log(rows)).classes) == 1
 
 
 def test_components_that_stay_empty_are_told():

@@ -95,7 +95,7 @@ def test_nuts_on_the_textbook_model_finds_the_exact_posterior():
     """The groups overlap. Far apart, a component left empty is a mode that NUTS cannot reach."""
     X = dozen(2)
     fit = cj.GaussianMixture(2, "full").fit(X)
-    truth, draws = exact(fit, X), cj.sample(fit, progress=False)["posterior"]
+    truth, draws = exact(fit, X), cj.sample(fit, draws=2500, progress=False)["posterior"]
     pi, mu, sigma = (draws[name].to_numpy()[:, :, None] for name in ("pi", "mu", "Sigma"))
     offsets = np.vstack([X, NEW])[:, None] - mu
     squares = np.vecdot(offsets, np.matvec(np.linalg.inv(sigma), offsets))
