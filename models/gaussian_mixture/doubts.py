@@ -8,10 +8,10 @@ import numpy as np
 from conjugacy.core.arrays import Array
 from conjugacy.models.gaussian_classes.model import Covariance
 from conjugacy.models.gaussian_mixture.candidates import FEWEST_ROWS, Candidate, highest
-from conjugacy.models.gaussian_mixture.search import Search
+from conjugacy.models.gaussian_mixture.search import COARSE, Search
 
 SURE = 0.9
-_SHIFTS, _COARSE, _OFTEN, _SKEWED_GAIN = np.geomspace(0.01, 10, 13), 1e-3, 0.2, 0.2
+_SHIFTS, _OFTEN, _SKEWED_GAIN = np.geomspace(0.01, 10, 13), 0.2, 0.2
 _NEARLY_ALL, _SIZEABLE_SHARE, _UNLIKELY = 0.97, 0.05, 0.02
 
 
@@ -63,7 +63,7 @@ def _straightened(search: Search) -> tuple[Array, Array]:
     are, and so does a column that is often at its lowest, which no logarithm would spread.
     """
     cells, gains = search.cells.copy(), np.zeros(len(search.rounding))
-    for j in np.flatnonzero(search.rounding < _COARSE):
+    for j in np.flatnonzero(search.rounding < COARSE):
         column = cells[known := ~np.isnan(cells[:, j]), j]
         column = column if (column**3).sum() >= 0 else -column
         logs = np.log(column - column.min() + _SHIFTS[:, None])

@@ -19,6 +19,9 @@ from conjugacy.models.gaussian_mixture.variational import Approximation, Expecte
 _USUAL_COMPONENTS, _MOST_COMPONENTS, _PATIENCE = 9, 30, 3
 _MOST_COLUMNS, _FEW_COLUMNS, _ROWS_A_COLUMN, _MOST_AXES, _ROWS_AN_AXIS = 50, 7, 8, 30, 10
 _ROWS_IN_TREE, _TRIAL_STEPS, _MOST_STEPS = 1000, 4, 200
+_FLAT_IN_ERRORS = 2.5
+COARSE = 1e-3
+"""A standardised column whose `rounding` is over this has few values, as a rating does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +94,7 @@ class Search:
 
     @cached_property
     def _trees(self) -> list[Array]:
-        """Ward's (1963), on rows as they are, half whitened and whitened.
+        """Ward's (1963), on rows as they are, half whitened, whitened, and in flat columns alone.
 
         Whitening shows clusters that lie across the main axis: see Scrucca and Raftery (2015).
         """
@@ -99,8 +102,20 @@ class Search:
         if self.recipe.typical.ndim == 2 and views[0].shape[1] > 1:
             variances, axes = np.linalg.eigh(self.recipe.typical)
             views += [views[0] @ axes / variances**power for power in (0.25, 0.5)]
+        if (flat := self._flat_columns()).any() and not flat.all():
+            views.append(views[0][:, flat])
         # Rounded, so that the columns' units cannot break a tie.
         return [linkage(pdist(view).round(9), "ward") for view in views]
+
+    def _flat_columns(self) -> Array:
+        """Two groups flatten a column, as a low kurtosis shows (Peña and Prieto 2001).
+
+        A few such columns among many of noise would be lost in the distances between rows.
+        """
+        second, third, fourth = ((self.filled**power).mean(axis=0) for power in (2, 3, 4))
+        lack = (3 * second**2 - fourth) * second + third**2
+        is_flat = lack > _FLAT_IN_ERRORS * np.sqrt(24 / len(self.filled)) * second**3
+        return np.asarray(is_flat & (self.rounding < COARSE))
 
     def of_size(
         self, components: int, covariances: Sequence[Covariance], rival: float = -np.inf

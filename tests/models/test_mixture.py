@@ -70,7 +70,7 @@ def test_iris_has_setosa_apart_with_the_doubt_stated_or_its_species_if_asked():
     ("centres", "sizes"),
     [
         ([[0], [3]], 1000),
-        ([[0, 0, 0], [3, 0, 0]], 1000),
+        ([[0] * 10, [3] + [0] * 9], 1000),
         ([[0, 0, 0], [8, 0, 0], [0, 9, 0], [0, 0, 9]], [800, 500, 40, 15]),
         ([[0, 0], [6, 0], [0, 6], [2000, 2000]], [100, 100, 100, 10]),
         (7 * np.indices((4, 3)).reshape(2, -1).T, 50),
@@ -113,7 +113,9 @@ def test_one_group_is_said_to_be_one_cluster(kind):
     assert_allclose(fit.predict_proba(rows), np.ones((len(rows), 1)))
 
 
-@pytest.mark.parametrize("rows", [blobs([[0], [3]], 1000)[0], np.random.default_rng(0).random((1000, 2))])
+@pytest.mark.parametrize(
+    "rows", [blobs([[0], [3]], 1000)[0], np.random.default_rng(0).random((1000, 2))]
+)
 def test_clusters_with_no_gap_between_them_are_doubted(rows):
     assert "slices of one group" in fitted(rows).findings()[0]
 
