@@ -17,7 +17,6 @@ from conjugacy.models.distributions.normal_inverse_wishart.parameters import (
     of_features,
     spread_about,
 )
-from conjugacy.models.distributions.special import sum_of_others
 from conjugacy.models.gaussian_classes.statistics import GaussianStatistics
 
 _SHRINKAGE_GRID = np.geomspace(0.01, 100, 31)
@@ -28,6 +27,10 @@ _LARGEST_KAPPA = 10.0
 _CAUTION = 2.0
 # The shrinkage also says how sure the variances are, and those came from the rows themselves.
 _MOST_SHRINKAGE_PER_ROW = 5.0
+# From this many features, in all and for each class, the matrix determinant lemma saves time.
+_LEAST_SIZE, _LEAST_SIZE_PER_CLASS = 64, 16
+# Beside classes that lie further out, in sds, its identity matrix would round away.
+_FARTHEST = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,26 +60,27 @@ def tune(statistics: GaussianStatistics, shared: bool) -> Tuning:
     unit = np.where(varying, variances**-0.5, 0)
     size = int(varying.sum(axis=-1).max())
 
-    def standardised(matrices: Array) -> Array:
-        """Varying columns only, each in units of its own spread."""
-        matrices = matrices * outer(unit)
-        return matrices if varying.all() else of_features(offsets, matrices, varying.ravel())[1]
+    def standardised(matrices: Array) -> tuple[Array, Array]:
+        """The offsets and these matrices: varying columns only, each in units of its own spread."""
+        scaled = offsets * unit, matrices * outer(unit)
+        return scaled if varying.all() else of_features(*scaled, varying.ravel())
 
     kappa, shrinkage, pooling = 1.0, 1.0, None if shared else 1.0
     if size:
-        within = statistics.scatter.sum(axis=0, keepdims=True) * outer(unit)
-        scaled_offsets, within = of_features(offsets * unit, within, varying.ravel())
+        scaled_offsets, within = standardised(statistics.scatter.sum(axis=0, keepdims=True))
         kappa, shrinkage = _tune_shared(within, scaled_offsets, counts)
     spread = spread_about(statistics, centre, kappa)
     size = max(size, 1)
     floor = (shrinkage * variances)[..., None] * np.eye(variances.shape[-1])
     df, borrowed, scale = np.array([shrinkage]), np.zeros(1), floor[None]
     if not shared:
-        others = shrinkage + sum_of_others(counts)
-        elsewhere = np.moveaxis(sum_of_others(np.moveaxis(spread, 0, -1)), -1, 0)
+        # Sums over the other classes, since the total less a class's own part would cancel.
+        is_other = 1 - np.eye(len(counts))
+        others = shrinkage + is_other @ counts
+        elsewhere = (is_other @ spread.reshape(len(counts), -1)).reshape(spread.shape)
         if varying.any():
-            own = standardised(statistics.scatter)
-            pooling = _tune_pooling(own, standardised(elsewhere), counts, shrinkage)
+            (_, own), (_, theirs) = standardised(statistics.scatter), standardised(elsewhere)
+            pooling = _tune_pooling(own, theirs, counts, others, shrinkage)
         df, borrowed = _borrowing(others, np.asarray(pooling), size)
         scale = (floor + elsewhere) * borrowed[:, None, None, None]
     means = np.broadcast_to(centre, statistics.means.shape)
@@ -129,12 +133,9 @@ def _tune_shared(within: Array, offsets: Array, counts: Array) -> tuple[float, f
     least = 0.1 / max(float((offsets**2).max()), 100.0)
     kappas = (least * (_LARGEST_KAPPA / least) ** _KAPPA_STEPS)[:, None]
     weights = kappas * counts / (kappas + counts)
-    centres = np.tensordot(weights / weights.sum(axis=-1, keepdims=True), offsets, axes=1)
-    apart = np.moveaxis((offsets - centres[:, None]) * np.sqrt(weights)[..., None, None], 1, -1)
-    spreads = within + apart @ apart.mT
-    roots = np.maximum(np.linalg.eigvalsh(spreads), 0).reshape(len(kappas), 1, -1)
-    # |g I + spread| / |g I| = Π (1 + eigenvalue/g), so one decomposition serves every g.
-    growth = np.log1p(roots / g[:, None]).sum(axis=-1)
+    centres = weights / weights.sum(axis=-1, keepdims=True) @ offsets.reshape(len(counts), -1)
+    apart = (offsets - centres.reshape(-1, 1, blocks, size)) * np.sqrt(weights)[..., None, None]
+    growth = _growth(within, apart.transpose(0, 2, 3, 1), g)
     means = np.log1p(counts / kappas).sum(axis=-1) + np.log(weights.sum(axis=-1))
     log_evidence = (
         blocks * _log_gamma_ratio(g, rows, size)
@@ -145,13 +146,30 @@ def _tune_shared(within: Array, offsets: Array, counts: Array) -> tuple[float, f
     return _weighted(kappas, log_evidence), 1 / (1 / wanted + 1 / most)
 
 
+def _growth(within: Array, apart: Array, g: Array) -> Array:
+    """log |g I + W + A Aᵀ| − log |g I|, for W (1, F, p, p), each A of (C, F, p, K) and each g."""
+    size, classes = apart.shape[-2:]
+    if size < max(_LEAST_SIZE, _LEAST_SIZE_PER_CLASS * classes) or np.abs(apart).max() > _FARTHEST:
+        roots = np.maximum(np.linalg.eigvalsh(within + apart @ apart.mT), 0)
+        # The ratio is Π (1 + eigenvalue/g), so one decomposition serves every g.
+        return np.asarray(np.log1p(roots.reshape(len(apart), 1, -1) / g[:, None]).sum(axis=-1))
+    # One serves every A too, since |M + A Aᵀ| = |M| |I + Aᵀ M⁻¹ A|, with M = g I + W.
+    roots, axes = np.linalg.eigh(within[0, 0])
+    roots, turned = np.maximum(roots, 0), axes.T @ apart[:, 0]
+    inner = np.stack([turned.mT / (roots + each) @ turned for each in g], axis=1)
+    between = np.linalg.slogdet(np.eye(classes) + inner).logabsdet
+    return np.asarray(np.log1p(roots / g[:, None]).sum(axis=-1) + between)
+
+
 def _borrowing(others: Array, pooling: Array, size: int) -> tuple[Array, Array]:
     """How many rows a class's prior is worth, and the weight of the other classes' scatter."""
     worth = 1 / (1 / others + 1 / pooling)
     return worth, (worth + size - 1) / (others + size - 1)
 
 
-def _tune_pooling(scatter: Array, elsewhere: Array, counts: Array, shrinkage: float) -> float:
+def _tune_pooling(
+    scatter: Array, elsewhere: Array, counts: Array, others: Array, shrinkage: float
+) -> float:
     """The pooling h, by the evidence of each class's scatter under a prior centred on the others.
 
     Its mean is left out, since the others' offsets from the grand mean give it away.
@@ -161,7 +179,7 @@ def _tune_pooling(scatter: Array, elsewhere: Array, counts: Array, shrinkage: fl
     roots = np.linalg.eigvalsh(whiten @ scatter @ whiten.mT)
     ratios = np.maximum(roots, 0).reshape(len(counts), -1)
     rows = np.maximum(counts - 1, 0)
-    worth, weight = _borrowing(shrinkage + sum_of_others(counts), _POOLING_GRID[:, None], size)
+    worth, weight = _borrowing(others, _POOLING_GRID[:, None], size)
     log_evidence = (
         blocks * _log_gamma_ratio(worth, rows, size)
         - (size - 1 + worth + rows) / 2 * np.log1p(ratios / weight[..., None]).sum(axis=-1)

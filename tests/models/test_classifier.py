@@ -12,6 +12,7 @@ from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 
 import conjugacy as cj
+from conjugacy.models.gaussian_classes import default_prior
 
 kinds = pytest.mark.parametrize("kind", KINDS)
 PEERS = {
@@ -197,6 +198,21 @@ def test_unequal_classes_are_told_apart_with_far_more_features_than_rows(kind, s
     rng, y, truth = np.random.default_rng(0), np.repeat([0, 1], sizes), np.repeat([0, 1], 200)
     X, new = (rng.normal(size=(len(k), width)) + 2 * k[:, None] for k in (y, truth))
     assert log_loss(truth, cj.GaussianClasses(kind).fit(X, y).predict_proba(new)) < 0.01
+
+
+@pytest.mark.parametrize("rows", [12, 600])
+@pytest.mark.parametrize("distance", [0, 10, 1e8])
+def test_the_determinant_lemma_tunes_the_same_prior(rows, distance, monkeypatch):
+    y = np.arange(rows) % 3
+    X = np.random.default_rng(0).normal(size=(rows, 70)) + distance * (y == 0)[:, None]
+
+    def settings():
+        tuning = cj.GaussianClasses("shared").fit(X, y).tuning
+        return tuning.prior.kappa[0], tuning.shrinkage
+
+    by_lemma = settings()
+    monkeypatch.setattr(default_prior, "_LEAST_SIZE", np.inf)
+    assert_allclose(by_lemma, settings(), rtol=1e-8)
 
 
 def test_two_rows_a_class_beat_guessing():
