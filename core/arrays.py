@@ -21,7 +21,7 @@ def frozen(values: ArrayLike) -> Array:
 def read_only(values: Array) -> Array:
     """Lock an array that nobody else holds."""
     values = np.asarray(values)
-    values.flags.writeable = False
+    values.setflags(write=False)
     return values
 
 
@@ -38,7 +38,7 @@ def sd(values: Array, ddof: int = 0) -> Array:
 
 def diagonal(matrices: Array) -> Array:
     """The diagonals of a stack of matrices."""
-    return np.diagonal(matrices, axis1=-2, axis2=-1)
+    return np.asarray(matrices).diagonal(axis1=-2, axis2=-1)
 
 
 def outer(vectors: Array) -> Array:
@@ -52,6 +52,5 @@ def log_determinant(factors: Array) -> Array:
 
 
 def inverse_factor(factors: Array) -> Array:
-    """L⁻¹. Rows are scaled first, so that pivoting does not depend on the columns' units."""
-    lengths = np.sqrt(np.vecdot(factors, factors))
-    return np.asarray(np.tril(np.linalg.inv(factors / lengths[..., None])) / lengths[..., None, :])
+    """L⁻¹, by way of Lᵀ. That needs no pivoting, so zeros stay exact and units do not matter."""
+    return np.ascontiguousarray(np.linalg.inv(factors.mT).mT)

@@ -19,7 +19,9 @@ from conjugacy.core.types import Label
 # One end may have several codes, as 97, 98 and 99. Their gap is set against the next values' steps.
 _MOST_CODES, _NEIGHBOURS, _FAR_END = 5, 4, 3
 _KEPT = _MOST_CODES + _NEIGHBOURS
+_ENDS = np.r_[:_KEPT, -_KEPT:0]
 _SAMPLE, _SEVERAL, _LEAST_ROWS = 2000, 5, 6
+MOST_UNSAMPLED = 4 * _SAMPLE
 _CODE = re.compile(r"-?(9+|9+[678]|7{2,}|8{2,}|9{3,}\.9+)|-9+\.9+|-[78]")
 # A code stands out by less than other values must: 9 among ratings of 1 to 5 does by 1.9 steps.
 _LEAST_STEPS, _FAR_IN_STEPS = 1.8, 10
@@ -50,7 +52,7 @@ class Extremes:
         A long column is read in full only if a sample of it has a sentinel or lacks something far
         out. That shows in the column's `sd`, if it is known already, and else in its range.
         """
-        if len(column) <= 4 * _SAMPLE:
+        if len(column) <= MOST_UNSAMPLED:
             return cls._among(column, np.arange(len(column)), index)
         at = np.arange(0, len(column), len(column) // _SAMPLE | 1)
         sample = cls._among(column, at, index)
@@ -69,10 +71,13 @@ class Extremes:
     @classmethod
     def _among(cls, column: Array, at: Array, index: pd.Index | None) -> Self:
         cells = column[at].astype(float, copy=False)
-        values, counts = np.unique(cells, return_counts=True)
+        # np.unique would count every value, though only the ends are kept.
+        ordered = np.sort(cells)
+        values = _both_ends(ordered[np.concatenate(([True], ordered[1:] != ordered[:-1]))])
+        counts = ordered.searchsorted(values, "right") - ordered.searchsorted(values, "left")
         ends = (at[cells.argmin()], at[cells.argmax()])
         low, high = (None if index is None else index[end] for end in ends)
-        return cls(_both_ends(values), _both_ends(counts), len(column), low, high)
+        return cls(values, counts, len(column), low, high)
 
     @classmethod
     def tallied(cls, values: Array, counts: Array) -> Self:
@@ -101,8 +106,9 @@ class Extremes:
         low = _sentinels_at_start(values, counts, self.rows)
         high = _sentinels_at_start(values[::-1], counts[::-1], self.rows)
         marked = np.zeros(len(values), dtype=bool)
-        marked[:low], marked[len(values) - high :] = True, True
-        return marked if (~marked).sum() > 1 else np.zeros_like(marked)
+        if len(values) - low - high > 1:
+            marked[:low], marked[len(values) - high :] = True, True
+        return marked
 
     def deciding_row(self, mean: float, sd: float) -> "DecidingRow | None":
         """A row that lies far from the rest and holds most of the scatter, given the moments.
@@ -144,7 +150,7 @@ def extremes_by_name(
 
 
 def _both_ends(values: Array) -> Array:
-    return values if len(values) <= 2 * _KEPT else np.append(values[:_KEPT], values[-_KEPT:])
+    return values if len(values) <= 2 * _KEPT else values[_ENDS]
 
 
 def _sentinels_at_start(values: list[float], counts: list[float], rows: int) -> int:
@@ -212,7 +218,9 @@ def _gap_in_steps(value: float, near: list[float]) -> float:
     Prices and gifts climb by ratios, as 20, 50, 100, so the smaller of the two counts.
     """
     linear = (len(near) - 1) * (value - near[0]) / (near[0] - near[-1])
+    if linear < _LEAST_STEPS or min(value, near[0]) <= 0:
+        return linear
     sizes = [each for each in near if each > 0]
-    if linear < _LEAST_STEPS or min(value, near[0]) <= 0 or sizes[0] / sizes[-1] == 1:
+    if sizes[0] / sizes[-1] == 1:
         return linear
     return min(linear, (len(sizes) - 1) * math.log(value / sizes[0], sizes[0] / sizes[-1]))

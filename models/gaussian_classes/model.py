@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from conjugacy.core.arrays import read_only
 from conjugacy.core.counts import Labelled, read_pseudo_counts
 from conjugacy.core.inputs import over_rows
 from conjugacy.core.labels import is_named, united
@@ -119,4 +120,4 @@ def _prior_of_shares(alpha: Labelled, classes: pd.Index) -> Dirichlet:
             f"alpha has {len(alpha.labels)} values for {len(classes)} classes. "
             "Give one per class, or name them in a dict."
         )
-    return Dirichlet(np.broadcast_to(alpha.values, len(classes)), classes, "pi", "class")
+    return Dirichlet(read_only(np.full(len(classes), alpha.values)), classes, "pi", "class")

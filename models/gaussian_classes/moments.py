@@ -40,7 +40,8 @@ def class_moments(
         order += block.start
         return [
             (k, _of_one_class(values, order[starts[k] : starts[k + 1]], weights, shape[1:]))
-            for k in np.flatnonzero(np.diff(starts)).tolist()
+            for k in range(shape[0])
+            if starts[k] < starts[k + 1]
         ]
 
     size = max(min(_CELLS_PER_TASK // values.shape[1], 131_072), 2 * _SLAB_ROWS * shape[0])
@@ -82,7 +83,8 @@ def _of_one_class(
     width, slab = len(origin), min(len(members), _SLAB_ROWS)
     size = min(len(members), slab * max(4, _CELLS_PER_CHUNK // (slab * width)))
     # A slab of rows at a time, since broadcasting one row would restart the loop at every row.
-    buffer, origins = np.empty((-(-size // slab), slab * width)), np.tile(origin, slab)
+    buffer = np.empty((-(-size // slab), slab * width))
+    origins = origin[None].repeat(slab, axis=0).ravel()
     ones, sums, squares = np.ones(size), np.zeros(width), np.zeros((*shape, shape[1]))
     with np.errstate(all="ignore"):
         for block in blocks(len(members), size):

@@ -112,7 +112,8 @@ class GaussianPresentation(ConjugateFit):
 
     def cautions(self) -> list[str]:
         seen, bias = self.statistics, _dropped_unevenly(self.statistics)
-        lost = [f"class {quoted(k)}" for k in seen.classes[(seen.counts == 0) & (seen.lost > 0)]]
+        (emptied,) = np.nonzero((seen.counts == 0) & (seen.lost > 0))
+        lost = [f"class {quoted(seen.classes[k])}" for k in emptied]
         return [
             *cautions.of_columns(seen.extremes, seen.moments, {}, _DECIDING_SHARE),
             *cautions.of_lost_labels(lost, seen.dropped),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from conjugacy.core.arrays import Array, read_only
-from conjugacy.core.extremes import Extremes, extremes_by_name
+from conjugacy.core.extremes import MOST_UNSAMPLED, Extremes, extremes_by_name
 from conjugacy.core.labels import (
     as_column,
     encode,
@@ -185,6 +185,6 @@ def summarise(
     if not (used and screened):
         return found
     columns, kept = dict(zip(rows.features, rows.values.T, strict=True)), codes >= 0
-    sds = [sd for _, sd in found.moments.values()]
+    sds = [sd for _, sd in found.moments.values()] if used > MOST_UNSAMPLED else None
     extremes = extremes_by_name(columns, kept if dropped else None, rows.index, sds)
     return replace(found, extremes=extremes)

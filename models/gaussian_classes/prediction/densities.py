@@ -164,7 +164,9 @@ class Densities:
     @cached_property
     def _whitening(self) -> tuple[Array, Array, Array]:
         """A centre (d,), matrices L⁻¹ (B, d, d), and the whitened locations (K, d)."""
-        centre = np.median(self.location[:, 0], axis=0)
+        # The median, without np.median's overhead, which shows in small calls.
+        ordered, middle = np.sort(self.location[:, 0], axis=0), len(self.location) // 2
+        centre = (ordered[middle] + ordered[-1 - middle]) / 2
         whiten = inverse_factor(self._factor[:, 0])
         return centre, whiten, np.matvec(whiten, self.location[:, 0] - centre)
 
