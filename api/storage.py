@@ -25,6 +25,11 @@ def save(fit: Fitted, path: FilePath) -> None:
             f"Only the built-in families, and those given to extending.register, can be saved; "
             f"got {type(fit).__name__}."
         )
+    if fit.is_derived:
+        raise ValueError(
+            "This fallback would load without its wider intervals. Save the fit that it came "
+            "from, and call fallback() after loading that."
+        )
     content = {"format": FORMAT, "version": VERSION, "family": family.name}
     content |= {"columns": dict(fit.columns), **family.save(fit)}
     checksum = _checksum(json.dumps(content, allow_nan=False))

@@ -54,6 +54,9 @@ class Model(Protocol):
 class Fitted(Presentation, ABC):
     """Anything learned from data, and what a reader is told of it. It never changes."""
 
+    is_derived = False
+    """Whether it holds more than its family saves, being worked out from another fit."""
+
 
 def _checking_supports(
     likelihood: Callable[["Fit", Point], Array],

@@ -22,6 +22,7 @@ class QuasiPoisson(EventFit[Any]):
     """
 
     factors: Array
+    is_derived = True
 
     @cached_property
     def events(self) -> Array:

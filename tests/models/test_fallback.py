@@ -80,3 +80,15 @@ def test_a_file_of_the_release_lacks_the_sums_and_still_answers():
         assert "squares of" not in json.dumps(json.loads((stored / f"v2-{name}.json").read_text()))
         answer = shown(cj.load(stored / f"v2-{name}.json").update(values))
         assert "wider intervals" in answer.cautions[0] or "NormalMeans" in answer.answer[0]
+
+
+def test_a_quasi_poisson_fallback_is_saved_by_way_of_its_own_fit(tmp_path):
+    counts = np.random.default_rng(0).negative_binomial(0.5, 0.1, 600)
+    with pytest.warns(cj.DataWarning):
+        fit = cj.PooledCounts().fit(counts, np.arange(600) % 12)
+    with pytest.raises(ValueError, match="Save the fit that it came from"):
+        cj.save(fit.fallback(), tmp_path / "fit.json")
+    cj.save(fit, tmp_path / "fit.json")
+    assert cj.interval(cj.load(tmp_path / "fit.json").fallback()).equals(
+        cj.interval(fit.fallback())
+    )
