@@ -69,7 +69,7 @@ def labels(X, y):
 
 
 def speed(rows=300_000, width=16, size=8):
-    """Each is told the number and the covariance. The last line is ours with no options."""
+    """The peer is told the number and the covariance, and ours is told both, one or neither."""
     print("| Centres' sd | Options | Time | Peer | Ratio | Log density, less the peer's |")
     for apart in (2.0, 0.5):
         rng = np.random.default_rng(0)
@@ -78,7 +78,8 @@ def speed(rows=300_000, width=16, size=8):
             shape = np.eye(width) + rng.normal(0, 0.5 / width**0.5, (width, width))
             X[y == k] = X[y == k] @ shape + rng.normal(0, apart, width)
         X, peer = StandardScaler().fit_transform(X), GaussianMixture(size, random_state=0)
-        for model in (cj.GaussianMixture(size, "full"), cj.GaussianMixture()):
+        for options in ((size, "full"), (size,), ()):
+            model = cj.GaussianMixture(*options)
             ours = partial(model.fit, X, progress=False)
             times = seconds(ours, partial(peer.fit, X), rounds=3)
             lead = ours().log_density(X).mean() - peer.score(X)

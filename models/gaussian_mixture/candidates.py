@@ -73,7 +73,7 @@ class Candidate:
 
     @cached_property
     def clusters(self) -> Array:
-        """The cluster of each component, shape (K,), merged as in Hennig (2010), section 4."""
+        """The cluster of each component, shape (K,), merged as in Hennig (2010)."""
         return self._joined(np.add(*self._distances), _ONE_CLUSTER)
 
     @cached_property
