@@ -9,7 +9,7 @@ from conjugacy.core.display import Panel, as_text
 from conjugacy.core.errors import UndefinedError
 from conjugacy.core.wording import number
 from conjugacy.inference.verdict.comparison import Comparison
-from conjugacy.models.base import ExactFit, Fitted
+from conjugacy.models.base import ExactFit, Fit, Fitted
 from conjugacy.reports.answer import Plot, Question
 from conjugacy.reports.estimates import estimates_panel, estimates_table, losses_panel
 from conjugacy.reports.page import Section
@@ -28,7 +28,10 @@ def sections_for(
     """The model and its prior, the estimates with their losses, and ArviZ's diagnostics."""
     overview = fit.as_panel()
     if not isinstance(fit, ExactFit):
-        return [Section("The model", [overview])]
+        return [
+            Section("The model", [overview]),
+            *([_pymc_model(fit)] if isinstance(fit, Fit) else []),
+        ]
     notes = [note for note in overview.notes if note != f"Prior: {fit.prior_description}"]
     tables = [_ranked(table, fit, question.sign) for table in overview.tables]
     sections = [
@@ -87,7 +90,7 @@ def _estimates(fit: ExactFit, question: Question) -> Section:
     return Section("Estimates", [table, losses_panel(fit, sign)], plots)
 
 
-def _pymc_model(fit: ExactFit) -> Section:
+def _pymc_model(fit: Fit) -> Section:
     try:
         return _printed(fit.to_pymc())
     except (UndefinedError, NotImplementedError) as error:

@@ -29,8 +29,8 @@ class GaussianMixture:
 
     >>> import conjugacy as cj
     >>> X, _ = cj.datasets.penguins()
-    >>> cj.GaussianMixture().fit(X).counts.round(-1)
-    array([150., 120.,  70.])
+    >>> cj.GaussianMixture().fit(X).counts.round()
+    array([154., 123.,  65.])
     """
 
     components: int | None = None

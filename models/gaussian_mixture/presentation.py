@@ -26,8 +26,8 @@ _FEW_ROWS = 50
 _SLICES = "No clear gap parts the nearest of them, so those may be slices of one group."
 _WEIGHTED = "Rows count by their probabilities, so a count of each row's likeliest will differ."
 NEEDS_ROWS = (
-    "A mixture has no sufficient statistics, and this fit does not hold all of its rows. "
-    "Pass rows=X, or rows=(X, y) if some were labelled."
+    "A mixture's PyMC model needs every row, and this fit does not hold them all. In Python, "
+    "pass rows=X, or rows=(X, y) if some were labelled."
 )
 
 

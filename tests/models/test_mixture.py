@@ -283,7 +283,7 @@ def test_dask_reduces_each_step_and_gathers_only_a_sample(monkeypatch):
         assert len(fit.rows_to_show(None)[0]) <= 312 and "then fitted to all" in repr(fit)
         assert_allclose(fit.counts, fitted(rows, y).counts, rtol=2e-3)
         assert_allclose(fit.counts, [3000, 2000, 1000], rtol=0.02)
-    with pytest.raises(cj.UndefinedError, match="Pass rows="):
+    with pytest.raises(cj.UndefinedError, match="pass rows="):
         fit.to_pymc()
 
 
