@@ -16,7 +16,7 @@ from conjugacy.core.arrays import Array, log_determinant
 from conjugacy.models.gaussian_classes.model import Covariance
 from conjugacy.models.gaussian_mixture.variational import Approximation
 
-FEWEST_ROWS, _SMALLEST_SHARE = 5, 1 / 8
+USUAL_COMPONENTS, FEWEST_ROWS, _SMALLEST_SHARE = 9, 5, 1 / 8
 # Bhattacharyya distances. Equal Normals that lie z sd apart have z²/8.
 _ONE_CLUSTER, _TOUCHING, _WIDE_GAP = (z**2 / 8 for z in (2.6, 3.3, 5.0))
 # In log evidence, but for the share.
@@ -145,6 +145,12 @@ class Choice:
         lead = _CLEAR_LEAD if self._chosen.clusters > 1 else _LEAD_OF_ONE
         near = {c.clusters for c in self.tried if c.bound > self._chosen.bound - lead}
         return sorted(near - {self._chosen.clusters})
+
+    @property
+    def is_at_limit(self) -> bool:
+        """Whether the search ended at the chosen size, though more components still gained."""
+        largest = max(each.components for each in self.tried)
+        return self._chosen.components == largest >= USUAL_COMPONENTS
 
     @property
     def finer(self) -> int | None:

@@ -90,6 +90,7 @@ class Fitting:
         one_skewed = (
             components is None and clusters.any() and doubts.one_skewed_group_fits(narrow, best)
         )
+        # Either alone also holds of some real classes, so only both together undo the split.
         if one_skewed and has_overlap and not best.islands.any():
             clusters, has_overlap = 0 * clusters, False
         weights, choice = best.fitted.memberships(narrow.cells), Choice.among(found, best, clusters)
@@ -117,7 +118,7 @@ class Fitting:
         """One component for each class.
 
         Unlabelled rows do harm where the model is wrong (Cozman and others 2003). So the mixture is
-        outvoted by the fit of the labelled rows alone and by the mixture with the fewest shapes.
+        averaged with the fit of the labelled rows alone and with that of a shared covariance.
         """
         (cells, codes), search, classes = self._sorted, self._search, self.sample.classes
         alone = self._of_labelled_alone()
@@ -166,9 +167,8 @@ class Fitting:
             self.done(1.0)
             if in_memory is not None:
                 return now.expect(*in_memory)
-            total: Expected = reduce_partitions(partial(_of_partition, now, read), self.X, self.y)[
-                0
-            ]
+            sums = reduce_partitions(partial(_of_partition, now, read), self.X, self.y)
+            total: Expected = sums[0]
             return total
 
         rows = self.sample.rows

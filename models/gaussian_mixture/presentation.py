@@ -159,6 +159,8 @@ class MixturePresentation(Labeller, Fit):
                 f"That number is not settled: {finer} would fit better, but each further cluster "
                 "adds little."
             )
+        if choice.is_at_limit:
+            return "That number is not settled: no more were tried."
         if not (rivals := choice.rivals):
             return ""
         numbers = joined(map(str, rivals), word="or")

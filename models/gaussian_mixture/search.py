@@ -11,12 +11,17 @@ from scipy.spatial.distance import pdist
 
 from conjugacy.core.arrays import Array
 from conjugacy.models.gaussian_classes.model import Covariance
-from conjugacy.models.gaussian_mixture.candidates import Candidate, choose, highest
+from conjugacy.models.gaussian_mixture.candidates import (
+    USUAL_COMPONENTS,
+    Candidate,
+    choose,
+    highest,
+)
 from conjugacy.models.gaussian_mixture.gaps import filled_in
 from conjugacy.models.gaussian_mixture.prior import Recipe
 from conjugacy.models.gaussian_mixture.variational import Approximation, Expected, converged
 
-_USUAL_COMPONENTS, _MOST_COMPONENTS, _PATIENCE = 9, 30, 3
+_MOST_COMPONENTS, _PATIENCE = 30, 3
 _MOST_COLUMNS, _FEW_COLUMNS, _ROWS_A_COLUMN, _MOST_AXES, _ROWS_AN_AXIS = 50, 7, 8, 30, 10
 _ROWS_IN_TREE, _TRIAL_STEPS, _MOST_STEPS = 1000, 4, 200
 _FLAT_IN_ERRORS = 2.5
@@ -168,22 +173,40 @@ class Search:
     ) -> list[Candidate]:
         if components is not None:
             weak = replace(self, recipe=self.recipe.for_just(components))
-            found = list(weak.of_size(components, covariances))
+            found = []
+            for each in weak.of_size(components, covariances):
+                found.append(each)
+                done(len(found) / (len(covariances) + 1))
             return [each for each in found if _is_full(each.fitted)] or found
         found, rival = [], -np.inf
         for size in range(1, min(_MOST_COMPONENTS, len(self.cells)) + 1):
-            done(min(size / (_USUAL_COMPONENTS + 1), 1))
+            done(min(size / (USUAL_COMPONENTS + 1), 1))
             found += [c for c in self.of_size(size, covariances, rival) if _is_full(c.fitted)]
-            rival = (best := highest(found)).score
-            # Under one shared shape, clusters in a row may gain nothing until all of them split.
-            is_shared = best.covariance == "shared"
-            if size >= best.components + max(_PATIENCE, best.components * is_shared):
+            rival, growing = highest(found).score, _growing(found, size)
+            if not growing:
                 break
-            if size >= _USUAL_COMPONENTS:
-                if not (is_shared or best.islands.max() >= best.components // 2):
-                    break
-                covariances = [best.covariance]
+            if size >= USUAL_COMPONENTS:
+                covariances = [kind for kind in covariances if kind in growing]
         return found
+
+
+def _growing(found: Sequence[Candidate], size: int) -> set[Covariance]:
+    """The covariances that may yet gain from more components than `size`."""
+    best, growing = highest(found), set[Covariance]()
+    # Under one shared shape, clusters in a row may gain nothing until all of them split.
+    is_shared = best.covariance == "shared"
+    is_fresh = size < best.components + max(_PATIENCE, best.components * is_shared)
+    if is_fresh and (size < USUAL_COMPONENTS or is_shared or _finds_gaps(best)):
+        growing.add(best.covariance)
+    # While other shapes each cover several clusters, a shared one trails, but still finds gaps.
+    shared = highest([each for each in found if each.covariance == "shared"] or [best])
+    if size < shared.components + _PATIENCE and _finds_gaps(shared):
+        growing.add(shared.covariance)
+    return growing
+
+
+def _finds_gaps(candidate: Candidate) -> bool:
+    return bool(candidate.islands.max() >= max(candidate.components // 2, 1))
 
 
 def _is_full(fitted: Approximation) -> bool:

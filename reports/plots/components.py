@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 
 from conjugacy.core.arrays import Array
 from conjugacy.core.types import Label, Table
-from conjugacy.core.wording import quoted, rounded_percent
+from conjugacy.core.wording import rounded_percent
 from conjugacy.models.base import Fitted
 from conjugacy.models.gaussian_classes.prediction.predictions import GaussianClassesFit
-from conjugacy.reports.plots.style import COLOURS, GREY, MARKERS, canvas, legend, styled
+from conjugacy.reports.plots.style import COLOURS, GREY, MARKERS, canvas, legend, short, styled
 from conjugacy.reports.plots.views import (
     MOST_NAMES,
     MOST_POINTS,
@@ -81,11 +81,11 @@ def clusters(
     else:
         _draw_points(ax, fit, points, codes, contours, held)
         ax.set_ylim(low[1], high[1])
-    shares = fit.counts / fit.counts.sum()
+    shares, prefix = fit.counts / fit.counts.sum(), "cluster " * (noun == "cluster")
     entries = [
         (
             Line2D([], [], linewidth=1, **_look(k)),
-            f"{noun} {quoted(name)}: {rounded_percent(share, 2)}",
+            f"{prefix}{short(name, 16)}: {rounded_percent(share, 2)}",
         )
         for k, (name, share) in enumerate(zip(fit.classes[:MOST_NAMES], shares, strict=False))
     ]

@@ -89,6 +89,11 @@ def test_the_number_of_normals_is_found(centres, sizes):
     )
 
 
+def test_more_clusters_than_are_tried_is_not_called_clear():
+    rows, _ = blobs(np.random.default_rng(1).normal(0, 6, (34, 12)), 40)
+    assert "30 clusters. That number is not settled" in fitted(rows).findings()[0]
+
+
 ONE_GROUP = {
     "40 x 10": lambda rng: rng.standard_normal((40, 10)),
     "2,000 x 5": lambda rng: rng.standard_normal((2000, 5)),
