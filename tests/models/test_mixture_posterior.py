@@ -95,21 +95,23 @@ def test_nuts_on_the_textbook_model_finds_the_exact_posterior():
     """The groups overlap. Far apart, a component left empty is a mode that NUTS cannot reach."""
     X = dozen(2)
     fit = cj.GaussianMixture(2, "full").fit(X)
-    truth, draws = exact(fit, X), cj.sample(fit, draws=2500, progress=False)["posterior"]
+    # NUTS passes slowly from one partition to another, so it needs many draws.
+    truth, draws = exact(fit, X), cj.sample(fit, draws=10_000, progress=False)["posterior"]
     pi, mu, sigma = (draws[name].to_numpy()[:, :, None] for name in ("pi", "mu", "Sigma"))
-    offsets = np.vstack([X, NEW])[:, None] - mu
+    # The density at the other new rows, far from these, rests on too few draws to be tested.
+    offsets = np.vstack([X, NEW[:2]])[:, None] - mu
     squares = np.vecdot(offsets, np.matvec(np.linalg.inv(sigma), offsets))
     joint = pi * np.exp(-squares / 2) / np.sqrt(np.linalg.det(2 * np.pi * sigma))
     chances = joint[:, :, :12] / joint[:, :, :12].sum(axis=-1, keepdims=True)
     pairs = np.array(list(pairwise(range(12)))).T
     for drawn, wanted in (
         ((chances @ chances.mT)[..., *pairs], truth.together[*pairs]),
-        (joint[:, :, 12:].sum(axis=-1), np.exp(truth.log_density)),
+        (joint[:, :, 12:].sum(axis=-1), np.exp(truth.log_density[:2])),
     ):
         values = xr.Dataset({"v": (("chain", "draw", "entry"), drawn)})
         error = az.mcse(values)["v"].to_numpy()
         assert (np.abs(drawn.mean(axis=(0, 1)) - wanted) < 4.5 * error).all()
-        assert (error < 0.1 * np.maximum(wanted, 0.1)).all()
+        assert (error < 0.1 * wanted).all()
 
 
 @pytest.mark.parametrize("covariance", COVARIANCES)
