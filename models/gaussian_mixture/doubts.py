@@ -66,9 +66,9 @@ def _straightened(search: Search) -> tuple[Array, Array]:
     for j in np.flatnonzero(search.rounding < COARSE):
         column = cells[known := ~np.isnan(cells[:, j]), j]
         column = column if (column**3).sum() >= 0 else -column
-        logs = np.log(column - column.min() + _SHIFTS[:, None])
         if (column == column.min()).mean() > _OFTEN:
             continue
+        logs = np.log(column - column.min() + _SHIFTS[:, None])
         spreads = logs.std(axis=1)
         each = -logs.sum(axis=1) - len(column) * np.log(spreads) - np.log(len(column))
         if each[best := each.argmax()] > 0:

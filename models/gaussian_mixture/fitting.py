@@ -17,6 +17,7 @@ from conjugacy.models.gaussian_classes.statistics import GaussianStatistics
 from conjugacy.models.gaussian_mixture import doubts
 from conjugacy.models.gaussian_mixture.candidates import Candidate, Choice, choose, highest
 from conjugacy.models.gaussian_mixture.doubts import Doubts
+from conjugacy.models.gaussian_mixture.prior import ALPHA
 from conjugacy.models.gaussian_mixture.sample import Sample, labelled_rows
 from conjugacy.models.gaussian_mixture.scaling import Scaling, rounding_of
 from conjugacy.models.gaussian_mixture.search import Search
@@ -189,7 +190,7 @@ class Fitting:
         prior = self.scaling.prior_in_units(found.fitted.prior)
         settled = Tuning(prior, 0.0, None, np.zeros(len(prior.nu)), self.scaling.unit > 0)
         statistics = self._statistics(found.fitted.moments, names, order)
-        return GaussianClasses(found.covariance).from_tuning(statistics, settled)
+        return GaussianClasses(found.covariance, alpha=ALPHA).from_tuning(statistics, settled)
 
 
 def _standardised(

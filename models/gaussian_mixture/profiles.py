@@ -1,7 +1,6 @@
 """What sets each cluster apart, as numbers."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,11 +13,15 @@ _MOST_COLUMNS, _LEAST_GAP, _LEAST_RATIO = 3, 0.5, 1.5
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """Each cluster's expected `rows` (C,), and the `means` and `sds` (C, d) of its columns."""
+    """Each cluster's expected `rows` (C,), and the `means` and `sds` (C, d) of its columns.
+
+    `overall_sds` (d,) are those of all clusters together.
+    """
 
     rows: Array
     means: Array
     sds: Array
+    overall_sds: Array
 
     @classmethod
     def of(cls, components: GaussianStatistics, clusters: Array) -> Self:
@@ -30,19 +33,13 @@ class Profiles:
         centres = (weights * counts) @ means / divisor
         between = counts[:, None] * np.nan_to_num(means - centres[clusters]) ** 2
         squares = diagonal(components.scatter).reshape(count, -1) + between
-        return cls(rows, centres, np.sqrt(weights @ squares / divisor))
+        overall = np.array([sd for _, sd in components.moments.values()])
+        return cls(rows, centres, np.sqrt(weights @ squares / divisor), overall)
 
     @property
     def held(self) -> Array:
         """The positions of the clusters that hold rows."""
         return np.flatnonzero(self.rows > 0.5)
-
-    @cached_property
-    def overall_sds(self) -> Array:
-        """Of each column in all clusters together, shape (d,)."""
-        means, sds, rows = self.means[self.held], self.sds[self.held], self.rows[self.held]
-        offsets = means - np.average(means, axis=0, weights=rows)
-        return np.asarray(np.sqrt(np.average(sds**2 + offsets**2, axis=0, weights=rows)))
 
     def others(self, cluster: int) -> Array:
         return np.asarray(self.held[self.held != cluster])

@@ -56,14 +56,14 @@ class Sample:
         codes, classes = (np.full(total, -1), pd.Index([])) if y is None else read_classes(y, total)
         # Partitions of one length need different keys, and the keys must not depend on units.
         rises = int((values[1:][:1000] > values[:-1][:1000]).sum())
-        keys, missing = np.random.default_rng([total, rises]).random(total), np.zeros(1)
+        keys = np.random.default_rng([total, rises]).random(total)
+        missing = np.zeros(len(table.features))
         if not np.isfinite(values).all():
             table.refuse_infinite(slice(None))
             kept = ~(absent := np.isnan(values)).all(axis=1)
             values, codes, keys = values[kept], codes[kept], keys[kept]
-            missing = absent[kept].sum(axis=0)
+            missing += absent[kept].sum(axis=0)
         counts = len(values), int(np.count_nonzero(codes >= 0)), total - len(values)
-        missing = missing + np.zeros(len(table.features))
         return cls(table.features, classes, values, codes, keys, *counts, missing).thinned()
 
     @property
